@@ -1,0 +1,8 @@
+module github.com/perftest-go/perftest-go
+
+go 1.22
+
+require (
+	github.com/jessevdk/go-flags v1.4.0
+	golang.org/x/sys v0.17.0
+)

@@ -1,0 +1,97 @@
+// Package result holds what a run found: plain values that the engine makes and a reporter prints.
+package result
+
+// Setup is what the two sides settled on before any traffic.
+type Setup struct {
+	Device    string
+	Transport string // "IB" (RoCE too), "IW" or "Unknown"
+	Ethernet  bool   // the link layer; InfiniBand otherwise
+	MTU       int    // bytes
+	GIDIndex  int    // negative if packets carry no GID
+	Inline    int    // bytes
+	Reads     int    // reads and atomics that may be outstanding
+	WRAPI     bool   // requests are posted with ibv_wr_*
+	NUMANode  int    // of the CPU in use; negative if unknown
+
+	Local, Remote []Endpoint // one for each QP; no Remote with --connectionless
+}
+
+// Endpoint is the address of one QP and of the memory behind it.
+type Endpoint struct {
+	LID   uint16   `json:"lid"`
+	Reads uint16   `json:"reads"`
+	QPN   uint32   `json:"qpn"`
+	PSN   uint32   `json:"psn"`
+	RKey  uint32   `json:"rkey"`
+	Addr  uint64   `json:"addr"`
+	GID   [16]byte `json:"gid"`            // zero if packets carry none
+	Tail  uint64   `json:"tail,omitempty"` // address of the counters of --data_validation
+}
+
+// MulticastQPN is the QPN of an Endpoint that stands for a multicast group.
+const MulticastQPN = 0xffffff
+
+// Row is the outcome of one message size, or of one period of an endless run.
+type Row struct {
+	Size      int
+	Bandwidth *Bandwidth // exactly one of these two is set
+	Latency   *Latency
+
+	Relayed  bool // the peer measured it; this side was passive
+	Last     bool // no row follows
+	CutShort bool // an interrupt ended it early
+
+	Loss       *Loss     // nil if nothing is known to be lost
+	CPU        float64   // percent of the whole machine, with --cpu_util
+	Counters   []Counter // with -W
+	Validation *Validation
+}
+
+// Bandwidth is the traffic of a bandwidth test.
+type Bandwidth struct {
+	// Flow covers both directions of a bidirectional test, except that, as in stock, its Messages
+	// are those of one.
+	Flow
+	Local, Remote *Flow // the two directions; nil in a one-way test
+}
+
+// Flow is a stream of messages of one size.
+type Flow struct {
+	Messages uint64  `json:"messages"`
+	Seconds  float64 `json:"seconds"` // the time over which Rate was measured
+	Rate     float64 `json:"rate"`    // messages a second
+	Peak     float64 `json:"peak"`    // messages a second; 0 if not measured
+}
+
+// Latency is the outcome of a latency test. Times are seconds, one way for send and write.
+type Latency struct {
+	Iterations uint64
+	Average    float64 // without the two largest samples, as in stock; the plain mean in a timed run
+	Rate       float64 // rounds a second; set in timed runs only
+
+	// The rest is set in counted runs only.
+	Typical, Stdev      float64   // without the two largest samples
+	Min, Max, P99, P999 float64   // of every sample but the first
+	Mean                float64   // likewise
+	Samples             []float64 // all of them, in time order; kept only for -H and -U
+	ClockHz             float64   // ticks of the cycle counter in a second, for -C
+}
+
+// Loss says how many messages of an unreliable transport did not arrive.
+type Loss struct {
+	Sent, Received uint64
+}
+
+// Counter is the growth of one port counter.
+type Counter struct {
+	Name   string
+	Growth uint64
+}
+
+// Validation is what --data_validation checked and found right.
+type Validation struct {
+	Chunks, Bytes uint64
+	Overtaken     uint64 // chunks that were overwritten before they could be checked
+
+	ChunkMessages, RingChunks int // the layout, for --data_validation_debug
+}
