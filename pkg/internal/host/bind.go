@@ -1,0 +1,93 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"strconv"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The modes of set_mempolicy(2).
+const (
+	preferNode = 1
+	bindToNode = 2
+)
+
+// BindThread places the calling thread, which must be locked, and the memory that it goes on to
+// touch first.
+func (p Placement) BindThread() error {
+	const caller = 0
+	return p.excuse(errors.Join(p.bindCPUs(caller), p.bindMemory()))
+}
+
+// BindProcess moves every thread, and so every later one, to the placement's CPUs. A memory policy
+// can be set only by its own thread: the one that allocates the buffers calls BindThread as well.
+func (p Placement) BindProcess() error {
+	// A thread that is yet to be moved may start another, so go on until none is new.
+	moved := map[string]bool{}
+	for again := len(p.cpus) > 0; again; {
+		again = false
+		for _, task := range Local().names("proc/self/task") {
+			thread, err := strconv.Atoi(task)
+			if err != nil || moved[task] {
+				continue
+			}
+			if err := p.bindCPUs(thread); err != nil && !errors.Is(err, unix.ESRCH) {
+				return p.excuse(err)
+			}
+			moved[task], again = true, true
+		}
+	}
+	return nil
+}
+
+func (p Placement) excuse(err error) error {
+	if p.automatic {
+		return nil
+	}
+	return err
+}
+
+func (p Placement) bindCPUs(thread int) error {
+	if len(p.cpus) == 0 {
+		return nil
+	}
+	mask := p.cpus.mask()
+	size := uintptr(len(mask) * bits.UintSize / 8)
+	_, _, errno := unix.RawSyscall(unix.SYS_SCHED_SETAFFINITY, uintptr(thread), size, uintptr(unsafe.Pointer(&mask[0])))
+	if errno != 0 {
+		return fmt.Errorf("move to CPUs %v: %w; this process may use %v", p.cpus, errno, Local().inheritedCPUs())
+	}
+	return nil
+}
+
+func (p Placement) bindMemory() error {
+	if len(p.memory) == 0 {
+		return nil
+	}
+	mode := uintptr(bindToNode)
+	if p.automatic {
+		mode = preferNode
+	}
+	mask := p.memory.mask()
+	size := uintptr(len(mask)*bits.UintSize + 1) // the kernel reads one bit fewer than it is told
+	_, _, errno := unix.RawSyscall(unix.SYS_SET_MEMPOLICY, mode, uintptr(unsafe.Pointer(&mask[0])), size)
+	if errno != 0 {
+		return fmt.Errorf("bind memory to NUMA node %v: %w; a container needs CAP_SYS_NICE and that node "+
+			"in its cpuset, or use --pin_cores", p.memory, errno)
+	}
+	return nil
+}
+
+// CurrentNode returns the NUMA node of the CPU that the caller is on, or -1 if that is unknown.
+func (h Host) CurrentNode() int {
+	var node uint32
+	_, _, errno := unix.RawSyscall(unix.SYS_GETCPU, 0, uintptr(unsafe.Pointer(&node)), 0)
+	if errno != 0 || !h.ids(numaDir+"/online").has(int(node)) {
+		return -1
+	}
+	return int(node)
+}

@@ -1,0 +1,83 @@
+package host
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// MemlockLimit returns how many bytes this process may register with a device.
+func MemlockLimit() (bytes uint64, limited bool) { return Local().memlockLimit() }
+
+func (h Host) memlockLimit() (bytes uint64, limited bool) {
+	bytes, err := strconv.ParseUint(field(h.text("proc/self/limits"), "Max locked memory"), 10, 64)
+	if err != nil || h.mayLockAnything() { // an infinite limit reads "unlimited"
+		return 0, false
+	}
+	return bytes, true
+}
+
+// mayLockAnything reports whether the process holds CAP_IPC_LOCK where it counts. The root of a
+// user namespace seems to hold it too, but the kernel does not lift the limit for that one.
+func (h Host) mayLockAnything() bool {
+	effective, _ := strconv.ParseUint(field(h.text("proc/self/status"), "CapEff:"), 16, 64)
+	users := strings.Fields(h.text("proc/self/uid_map"))
+	confined := len(users) > 0 && !slices.Equal(users, []string{"0", "0", "4294967295"})
+	return effective&(1<<unix.CAP_IPC_LOCK) != 0 && !confined
+}
+
+// HugePages returns how many huge pages of the default size can still be had, and that size in
+// bytes: 2 MiB on most machines.
+func (h Host) HugePages() (free int, size int, err error) {
+	info := h.text("proc/meminfo")
+	kib, _ := strconv.Atoi(field(info, "Hugepagesize:"))
+	if kib <= 0 {
+		return 0, 0, errors.New("this kernel has no huge pages: /proc/meminfo names no Hugepagesize")
+	}
+	untouched, _ := strconv.Atoi(field(info, "HugePages_Free:"))
+	promised, _ := strconv.Atoi(field(info, "HugePages_Rsvd:"))
+	return max(untouched-promised, 0), kib << 10, nil
+}
+
+// AvailableMemory returns a number of bytes beyond which an allocation cannot be backed: what the
+// machine has left, or the limit of the process's control group if that is less.
+func (h Host) AvailableMemory() (uint64, bool) {
+	kib, err := strconv.ParseUint(field(h.text("proc/meminfo"), "MemAvailable:"), 10, 64)
+	if err != nil {
+		return 0, false
+	}
+	available := kib << 10
+	for _, name := range h.memoryLimitFiles() {
+		if limit, ok := h.number(name); ok {
+			available = min(available, limit)
+		}
+	}
+	return available, true
+}
+
+// memoryLimitFiles names the limits of the process's control group and of all those above it.
+func (h Host) memoryLimitFiles() []string {
+	var files []string
+	for _, line := range strings.Split(h.text("proc/self/cgroup"), "\n") {
+		_, rest, _ := strings.Cut(line, ":")
+		controller, group, _ := strings.Cut(rest, ":")
+		limit, ok := memoryLimitNames[controller]
+		if !ok {
+			continue
+		}
+		for group = path.Join("/", group); ; group = path.Dir(group) {
+			files = append(files, path.Join("sys/fs/cgroup", controller, group, limit))
+			if group == "/" {
+				break
+			}
+		}
+	}
+	return files
+}
+
+// Version 2 of control groups has one hierarchy, whose controller has no name.
+var memoryLimitNames = map[string]string{"": "memory.max", "memory": "memory.limit_in_bytes"}
