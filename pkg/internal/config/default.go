@@ -1,0 +1,66 @@
+package config
+
+import "time"
+
+// Stock's defaults, where more than one place needs them.
+const (
+	atomicSize     = 8
+	defaultRxDepth = 512
+	maxRetryCount  = 7 // the field has three bits
+)
+
+// Default returns the configuration of a tool that was given no options, not yet resolved.
+// Margin, SignalEvery and PollBatch follow from other options, so they are Auto until then.
+func Default(test Test) Config {
+	c := Config{
+		Traffic: Traffic{
+			Test:       test,
+			Transport:  RC,
+			QPs:        1,
+			Size:       65536,
+			Iterations: 1000,
+			Margin:     Auto,
+			Pace:       Pace{Unit: GigabitsPerSecond},
+		},
+		Queues: Queues{
+			TxDepth:      128,
+			RxDepth:      defaultRxDepth,
+			SignalEvery:  Auto,
+			PostList:     1,
+			RecvPostList: 1,
+			Inline:       Auto,
+			Reads:        Auto,
+			PollBatch:    Auto,
+			AdaptivePoll: true,
+		},
+		Path:    Path{Port: 1, MTU: Auto, GIDIndex: Auto, TOS: Auto, AckTimeout: 14, RetryCount: maxRetryCount},
+		Control: Control{Port: 18515, ConnectWait: 10 * time.Second, StallTimeout: 25 * time.Second},
+		Memory:  Memory{RelaxedOrdering: true},
+		Place:   Place{NUMANode: Auto},
+	}
+	if test.Metric == Latency {
+		c.Size, c.Queues.TxDepth = 2, 1
+	}
+	if test == (Test{Write, Bandwidth}) {
+		c.Iterations = 5000
+	}
+	if c.Fetches() {
+		c.Queues.RxDepth = 1
+	}
+	if test.Verb == Atomic {
+		c.Size, c.AtomicOp = atomicSize, FetchAndAdd
+	}
+	return c
+}
+
+// Transports lists the transports that carry the test's verb.
+func (t Test) Transports() []Transport {
+	switch t.Verb {
+	case Send:
+		return []Transport{RC, UC, UD}
+	case Write:
+		return []Transport{RC, UC}
+	default:
+		return []Transport{RC}
+	}
+}

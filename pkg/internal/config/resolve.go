@@ -1,0 +1,189 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Stock's thresholds. They decide what the adapter sees, so figures compare only if we keep them.
+const (
+	largeMessage       = 8192 // bytes; above it every send is signalled
+	defaultSignalEvery = 100
+	shortSRQRun        = 100   // messages; a UC or UD run up to this long gets an SRQ this deep
+	maxLossyRxDepth    = 16000 // what UC and UD raise the default receive depth to, at most
+	minAdaptiveRun     = 3000  // messages; a shorter run polls in fixed batches
+	defaultPollBatch   = 16
+	crowdedQPs         = 2048 // above it, large messages are polled in crowdedPollBatch
+	crowdedPollBatch   = 64
+	defaultPeriod      = 5 * time.Second // between the rows of an endless run
+)
+
+// Resolve lets the options override one another as they do in stock, and refuses what cannot run.
+// It is called once, on a Default that has taken the user's options. What depends on the device or
+// on the peer stays Auto.
+func (c Config) Resolve() (Config, error) {
+	c.Output.Warnings = slices.Clone(c.Output.Warnings)
+
+	c.resolveLength()
+	if err := c.checkOptions(); err != nil {
+		return Config{}, err
+	}
+	c.resolveDepths()
+	c.resolveSignalling()
+	c.resolvePolling()
+	// After the queues, which stock sizes for the transport of -c even under -g.
+	c.resolvePath()
+	c.resolveMemory()
+	c.dropIneffective()
+	if err := c.checkQueues(); err != nil {
+		return Config{}, err
+	}
+	return c, nil
+}
+
+// Warn records a way in which the run will not be as asked. Scripts take the words "error" and
+// "fail" anywhere in the output for a failed run, so a warning has neither.
+func (o *Output) Warn(format string, args ...any) {
+	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
+}
+
+// resolveLength decides what ends the run: a count, a timer or the user.
+func (c *Config) resolveLength() {
+	if c.Endless {
+		c.Sweep = false
+		if c.Duration == 0 {
+			c.Duration = defaultPeriod
+		}
+	}
+	if c.Sweep {
+		c.Size, c.SizeGiven = MaxSweepSize, false
+	}
+	if !c.counted() {
+		c.Iterations = 0
+	}
+	switch {
+	case !c.Timed():
+		c.Margin = 0
+	case c.Margin == Auto:
+		c.Margin = (c.Duration / 4).Truncate(time.Second)
+	}
+}
+
+func (t *Traffic) counted() bool { return t.Duration == 0 }
+
+// atMostIterations lowers depth to the number of messages that a counted run can put in a queue.
+func (t *Traffic) atMostIterations(depth int) int {
+	if t.counted() && t.Iterations < uint64(depth) {
+		return int(t.Iterations)
+	}
+	return depth
+}
+
+func (c *Config) resolveDepths() {
+	q := &c.Queues
+	q.TxDepth = c.atMostIterations(q.TxDepth)
+	if c.Fetches() {
+		q.Inline = 0
+	}
+	if !c.Consumes() {
+		q.RxDepth = 1
+		return
+	}
+	q.RxDepth = c.atMostIterations(q.RxDepth)
+
+	// UC and UD drop a message that finds no receive, so a counted run posts all it can in advance.
+	if c.counted() && !c.Reliable() {
+		switch {
+		case q.SRQ && c.Iterations <= shortSRQRun:
+			q.RxDepth = shortSRQRun
+		case q.RxDepth == defaultRxDepth:
+			q.RxDepth = c.atMostIterations(maxLossyRxDepth)
+		}
+	}
+	// Stock makes the depth even, and its header shows the result.
+	if !c.Sweep && !c.Endless {
+		q.RxDepth += q.RxDepth % 2
+	}
+}
+
+func (c *Config) resolveSignalling() {
+	q := &c.Queues
+	large := c.Size > largeMessage && c.Transport != UD && !c.Sweep && !q.Events
+	switch {
+	case c.Metric == Latency:
+		q.SignalEvery = 1
+	case q.SignalEvery != Auto:
+		c.Output.ModeratedLargeMessages = large && q.SignalEvery > 1
+	case q.PostList > 1:
+		q.SignalEvery = q.PostList
+		c.Output.ModerationFromList = true
+	case large:
+		q.SignalEvery = 1
+	default:
+		q.SignalEvery = defaultSignalEvery
+	}
+	q.SignalEvery = min(q.SignalEvery, q.TxDepth)
+}
+
+func (c *Config) resolvePolling() {
+	q := &c.Queues
+	short := c.counted() && c.Iterations < minAdaptiveRun
+	if q.PollBatch != Auto || c.Metric == Latency || short || c.Bidirectional && c.Consumes() {
+		q.AdaptivePoll = false
+	}
+	if q.PollBatch == Auto {
+		q.PollBatch = defaultPollBatch
+		if !q.AdaptivePoll && c.QPs > crowdedQPs && c.Size > largeMessage {
+			q.PollBatch = crowdedPollBatch
+		}
+	}
+}
+
+func (c *Config) resolvePath() {
+	if c.Multicast {
+		c.Transport = UD
+	}
+	if c.Path.CM {
+		c.Control.CM = true
+	}
+	if c.Path.RetryCount > maxRetryCount {
+		c.Output.Warn("--retry_count %d is lowered to %d, the most that a QP takes", c.Path.RetryCount, maxRetryCount)
+		c.Path.RetryCount = maxRetryCount
+	}
+}
+
+func (c *Config) resolveMemory() {
+	m := &c.Memory
+	// Plain write latency watches the last byte of a message, which must start as zero and land last.
+	if c.PingPong() && !c.Consumes() {
+		m.RelaxedOrdering, m.PayloadFile = false, ""
+	}
+	if m.File != "" && m.HugePages {
+		c.Output.Warn("--use_hugepages has no effect with --mmap; map a file on hugetlbfs instead")
+		m.HugePages = false
+	}
+}
+
+// dropIneffective clears the options that mean nothing in this run, so that nobody downstream has
+// to ask again. Most go without a word, as in stock: scripts pass one set of options to every tool.
+func (c *Config) dropIneffective() {
+	o := &c.Output
+	c.WarmUp = c.WarmUp && c.Metric == Bandwidth && !c.Consumes()
+	o.Both = o.Both && c.Bidirectional && !c.Sweep && !c.Endless
+	o.ValidationDebug = o.ValidationDebug && c.Validate
+	if c.Metric == Latency {
+		o.MinBandwidth, o.MinMessageRate = 0, 0
+	}
+	if c.Timed() {
+		o.Cycles, o.Sorted, o.Unsorted = false, false, false
+	}
+	if o.CPU && c.counted() {
+		o.Warn("--cpu_util has no effect without -D")
+		o.CPU = false
+	}
+	if c.Pace.Burst > 0 && c.Pace.Limit == 0 {
+		o.Warn("--burst_size has no effect without --rate_limit")
+		c.Pace.Burst = 0
+	}
+}

@@ -1,0 +1,134 @@
+package option
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+)
+
+const (
+	helpWidth  = 80
+	helpIndent = 32 // the column of the descriptions
+)
+
+// common names the options that most runs need. Scripts learn the transports from the one line of
+// the help that has --connection=, so that option must not be repeated here.
+var common = []string{"ib-dev", "size", "all", "iters", "duration", "qp", "report_gbits", "rdma_cm"}
+
+// Help writes the help of the tool that runs test.
+func Help(w io.Writer, test config.Test) error {
+	p := page{defaults: newDraft(test)}
+	fmt.Fprintf(&p, "Usage: %s [OPTION]... [HOST]\n\n", test.Tool())
+	fmt.Fprintf(&p, "Measures the %s.\n", subject(test))
+	p.WriteString("Without HOST it is the server. Give both sides the same options.\n")
+
+	var first []option
+	for _, name := range common {
+		first = append(first, *table[slices.IndexFunc(table, func(o *option) bool { return o.long == name })])
+	}
+	p.section("Common options", first)
+	fmt.Fprintf(&p, "\nExample:\n  server$ %[1]s\n  client$ %[1]s server\n", example(test))
+
+	for _, t := range topics {
+		p.section(t.title, t.options)
+	}
+	p.WriteString("\nA <time> is in seconds, or a duration such as 500ms or 2m.\n")
+	p.WriteString("Options marked * are not supported in this release.\n")
+
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func subject(test config.Test) string {
+	metric := map[config.Metric]string{config.Bandwidth: "bandwidth", config.Latency: "latency"}
+	traffic := map[config.Verb]string{
+		config.Send:   "RDMA sends",
+		config.Write:  "RDMA writes",
+		config.Read:   "RDMA reads",
+		config.Atomic: "RDMA atomic operations",
+	}
+	return metric[test.Metric] + " of " + traffic[test.Verb] + " between two hosts"
+}
+
+func example(test config.Test) string {
+	if test.Metric == config.Latency {
+		return test.Tool() + " -d mlx5_0 -n 100000"
+	}
+	return test.Tool() + " -d mlx5_0 -D 10 --report_gbits"
+}
+
+// A page is the help of one tool, being written.
+type page struct {
+	strings.Builder
+	defaults *draft
+}
+
+// section lists those of the options that the tool shows, if there are any.
+func (p *page) section(title string, options []option) {
+	heading := "\n" + title + ":\n"
+	for i := range options {
+		if o := &options[i]; o.shownBy(p.defaults.Test) {
+			p.WriteString(heading)
+			heading = ""
+			p.entry(o.synopsis(p.defaults.Test), o.description(p.defaults))
+		}
+	}
+}
+
+// entry writes a synopsis with its description beside it, or below it if there is no room.
+func (p *page) entry(synopsis, description string) {
+	if len(synopsis)+2 > helpIndent {
+		fmt.Fprintln(p, synopsis)
+		synopsis = ""
+	}
+	for _, line := range wrap(description, helpWidth-helpIndent) {
+		fmt.Fprintf(p, "%-*s%s\n", helpIndent, synopsis, line)
+		synopsis = ""
+	}
+}
+
+// synopsis spells the option as stock's help does, which scripts search.
+func (o *option) synopsis(test config.Test) string {
+	mark, short := "  ", "    "
+	if o.needs != "" {
+		mark = "* "
+	}
+	if o.short != 0 {
+		short = "-" + string(o.short) + ", "
+	}
+	names := mark + short + "--" + o.long
+	switch {
+	case o.value.choices != nil:
+		return names + "=<" + strings.Join(o.value.choices(test), "/") + ">"
+	case o.arg != "":
+		return names + "=<" + o.arg + ">"
+	default:
+		return names
+	}
+}
+
+func (o *option) description(defaults *draft) string {
+	shown := o.unset
+	if shown == "" && o.value.show != nil {
+		shown = o.value.show(defaults)
+	}
+	if shown == "" {
+		return o.help
+	}
+	return o.help + " (default: " + shown + ")"
+}
+
+// wrap breaks text at spaces into lines of at most width bytes.
+func wrap(text string, width int) (lines []string) {
+	for _, w := range strings.Fields(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(w) <= width {
+			lines[last] += " " + w
+		} else {
+			lines = append(lines, w)
+		}
+	}
+	return lines
+}

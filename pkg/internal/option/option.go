@@ -1,0 +1,92 @@
+// Package option turns a command line into a configuration. Each option is declared once, as a
+// row of the table, and the parser and the help both read that row.
+package option
+
+import (
+	"slices"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+)
+
+// An option is a row of the table.
+type option struct {
+	long    string
+	short   byte     // 0 for none
+	aliases []string // other long names
+	exact   bool     // never abbreviated, so that it takes no abbreviation away from stock's names
+
+	arg  string // the argument's name; empty for a switch
+	bare string // if set, the argument may be left out, and is then this
+
+	// tools says which tools show the option; nil for all. Every tool parses every option, as in
+	// stock, and Resolve drops or refuses what is out of place.
+	tools toolSet
+	help  string
+	unset string // the default in words, where it is not a value that the option takes
+
+	value value
+	needs string // if set, the option is refused: this release has no support for this
+}
+
+// A topic is a section of the help.
+type topic struct {
+	title   string
+	options []option
+}
+
+// topics is the table. Options take effect in this order, whatever their order on the command line.
+var topics = []topic{
+	{"Traffic", trafficOptions},
+	{"Pacing", pacingOptions},
+	{"Queues", queueOptions},
+	{"Device and path", pathOptions},
+	{"Meeting the peer", controlOptions},
+	{"Memory and placement", hostOptions},
+	{"Output", outputOptions},
+	{"Adapter features", adapterOptions},
+	{"Encryption and signatures", cryptoOptions},
+	{"Accelerator memory", acceleratorOptions},
+	{"Raw Ethernet", rawEthernetOptions},
+	{"Information", informationOptions},
+}
+
+// table lists the options of all topics.
+var table = func() (all []*option) {
+	for _, t := range topics {
+		for i := range t.options {
+			all = append(all, &t.options[i])
+		}
+	}
+	return all
+}()
+
+// name is how a message refers to the option.
+func (o *option) name() string {
+	if o.short == 0 {
+		return "--" + o.long
+	}
+	return "-" + string(o.short) + "/--" + o.long
+}
+
+func (o *option) hasName(long string) bool {
+	return o.long == long || slices.Contains(o.aliases, long)
+}
+
+func (o *option) shownBy(test config.Test) bool { return o.tools == nil || o.tools(test) }
+
+// A toolSet picks some of the tools.
+type toolSet func(config.Test) bool
+
+func noTools(config.Test) bool          { return false }
+func bandwidthTools(t config.Test) bool { return t.Metric == config.Bandwidth }
+func latencyTools(t config.Test) bool   { return t.Metric == config.Latency }
+
+func notWriteLatency(t config.Test) bool { return t.Verb != config.Write || t.Metric != config.Latency }
+
+func toolsOf(verbs ...config.Verb) toolSet {
+	return func(t config.Test) bool { return slices.Contains(verbs, t.Verb) }
+}
+
+func bandwidthOf(verbs ...config.Verb) toolSet {
+	return func(t config.Test) bool { return bandwidthTools(t) && slices.Contains(verbs, t.Verb) }
+}

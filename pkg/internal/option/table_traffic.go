@@ -1,0 +1,224 @@
+package option
+
+import (
+	"math"
+	"time"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+)
+
+var trafficOptions = []option{
+	{
+		long: "size", short: 's', arg: "bytes", tools: toolsOf(config.Send, config.Write, config.Read),
+		help:  "Message size; K, M and G are powers of 1024",
+		value: messageSize,
+	},
+	{
+		long: "all", short: 'a', tools: toolsOf(config.Send, config.Write, config.Read),
+		help:  "Run every power of two from 2 bytes to 8 MiB",
+		value: turnOn(func(d *draft) *bool { return &d.Sweep }),
+	},
+	{
+		long: "iters", short: 'n', arg: "count",
+		help:  "Messages for each QP and size",
+		value: integer(5, 1<<32, func(d *draft) *uint64 { return &d.Iterations }),
+	},
+	{
+		long: "duration", short: 'D', arg: "seconds",
+		help:  "Run for a time rather than a count",
+		value: seconds(1, func(d *draft) *time.Duration { return &d.Duration }),
+	},
+	{
+		long: "margin", short: 'f', arg: "seconds",
+		help: "Time left unmeasured at each end of -D", unset: "a quarter of it, rounded down",
+		value: seconds(0, func(d *draft) *time.Duration { return &d.Margin }),
+	},
+	{
+		long: "run_infinitely", tools: bandwidthTools,
+		help:  "Run until interrupted, with a row every 5 seconds or every -D",
+		value: turnOn(func(d *draft) *bool { return &d.Endless }),
+	},
+	{
+		long: "connection", short: 'c', arg: "transport",
+		help: "Transport of the QPs",
+		value: oneFor(func(d *draft) *config.Transport { return &d.Transport }, config.Test.Transports).
+			lacking(map[string]string{
+				"XRC":    "an adapter with XRC",
+				"DC":     needsDC,
+				"SRD":    needsSRD,
+				"RawEth": needsRawEthernet,
+			}),
+	},
+	{
+		long: "qp", short: 'q', arg: "count", tools: bandwidthTools,
+		help:  "Number of QPs, served in turn",
+		value: integer(1, config.MaxQPs, func(d *draft) *int { return &d.QPs }),
+	},
+	{
+		long: "bidirectional", short: 'b', tools: bandwidthTools,
+		help:  "Send both ways at once and report the sum",
+		value: turnOn(func(d *draft) *bool { return &d.Bidirectional }),
+	},
+	{
+		long:  "reversed",
+		help:  "Swap the parts of client and server; the side without a host still listens",
+		value: turnOn(func(d *draft) *bool { return &d.Reversed }),
+	},
+	{
+		long: "atomic_type", short: 'A', arg: "operation", tools: toolsOf(config.Atomic),
+		help:  "The atomic operation",
+		value: oneOf(func(d *draft) *config.AtomicOp { return &d.AtomicOp }, config.CompareAndSwap, config.FetchAndAdd),
+	},
+	{
+		long: "send_with_imm", tools: toolsOf(config.Send),
+		help:  "Add immediate data to each send",
+		value: immediate(config.Send),
+	},
+	{
+		long: "write_with_imm", tools: toolsOf(config.Write),
+		help:  "Add immediate data to each write, so that the target sees it complete",
+		value: immediate(config.Write),
+	},
+	{
+		long: "mcg", short: 'g', tools: toolsOf(config.Send),
+		help:  "Send to a multicast group, over UD",
+		value: turnOn(func(d *draft) *bool { return &d.Multicast }),
+	},
+	{
+		long: "MGID", short: 'M', arg: "gid", tools: toolsOf(config.Send),
+		help:  "The group of -g: 16 bytes joined by colons, each in decimal or with 0x",
+		value: parsed(parseGroup, func(d *draft) *[16]byte { return &d.Path.Group }),
+	},
+	{
+		long: "perform_warm_up", tools: bandwidthOf(config.Write, config.Read, config.Atomic),
+		help:  "Fill and drain each send queue once before the clock starts",
+		value: turnOn(func(d *draft) *bool { return &d.WarmUp }),
+	},
+	{
+		long: "data_validation", tools: bandwidthOf(config.Write, config.Read),
+		help:  "Move known patterns and check them where they arrive",
+		value: turnOn(func(d *draft) *bool { return &d.Validate }),
+	},
+	{
+		long: "data_validation_debug", tools: bandwidthOf(config.Write, config.Read),
+		help:  "Print the layout and the counts of --data_validation",
+		value: turnOn(func(d *draft) *bool { return &d.Output.ValidationDebug }),
+	},
+}
+
+var pacingOptions = []option{
+	{
+		long: "rate_limit", arg: "rate", tools: bandwidthTools,
+		help:  "Send no faster than this, over all QPs together",
+		value: parsed(parseRate, func(d *draft) *float64 { return &d.Pace.Limit }),
+	},
+	{
+		long: "rate_units", arg: "unit", tools: bandwidthTools,
+		help: "Unit of --rate_limit: MiB/s, Gbit/s or messages a second",
+		value: oneOf(func(d *draft) *config.RateUnit { return &d.Pace.Unit },
+			config.MiBPerSecond, config.GigabitsPerSecond, config.MessagesPerSecond),
+	},
+	{
+		long: "rate_limit_type", arg: "limiter", tools: bandwidthTools,
+		help: "What keeps to --rate_limit: software (HW and PP are not in this release)",
+		value: oneOf(func(d *draft) *string { return &d.limiter }, "SW").
+			lacking(map[string]string{
+				"HW": "an InfiniBand adapter's static rate limit",
+				"PP": needsPacketPacing,
+			}),
+	},
+	{
+		long: "burst_size", arg: "count", tools: bandwidthTools,
+		help:  "Messages sent back to back between the pauses of --rate_limit",
+		value: parsed(parseBurst, func(d *draft) *int { return &d.Pace.Burst }),
+	},
+	{
+		long: "latency_gap", arg: "microseconds", tools: latencyTools,
+		help:  "Pause before each message; the pause is not measured",
+		value: parsed(parseMicroseconds, func(d *draft) *time.Duration { return &d.Gap }),
+	},
+}
+
+const (
+	maxTxDepth = 15000
+	maxRxDepth = 16384
+)
+
+var queueOptions = []option{
+	{
+		long: "tx-depth", short: 't', arg: "depth",
+		help:  "Send queue depth",
+		value: integer(1, maxTxDepth, func(d *draft) *int { return &d.Queues.TxDepth }),
+	},
+	{
+		long: "rx-depth", short: 'r', arg: "depth", tools: toolsOf(config.Send, config.Write),
+		help:  "Receive queue depth, for sends and for writes with immediate data",
+		value: integer(1, maxRxDepth, func(d *draft) *int { return &d.Queues.RxDepth }),
+	},
+	{
+		long: "cq-mod", short: 'Q', arg: "count", tools: bandwidthTools,
+		help: "Ask for one completion in this many requests", unset: "100, or 1 above 8 KiB",
+		value: integer(1, 1024, func(d *draft) *int { return &d.Queues.SignalEvery }),
+	},
+	{
+		long: "post_list", short: 'l', arg: "count", tools: bandwidthTools,
+		help:  "Requests posted in one call; must divide -n",
+		value: integer(1, maxTxDepth, func(d *draft) *int { return &d.Queues.PostList }),
+	},
+	{
+		long: "recv_post_list", arg: "count", tools: bandwidthOf(config.Send, config.Write),
+		help:  "Receives posted in one call; must divide -n",
+		value: integer(1, maxRxDepth, func(d *draft) *int { return &d.Queues.RecvPostList }),
+	},
+	{
+		long: "inline_size", short: 'I', arg: "bytes", tools: toolsOf(config.Send, config.Write),
+		help: "Largest message that is copied into its request", unset: "0 for bandwidth, by device for latency",
+		value: integer(0, 1024, func(d *draft) *int { return &d.Queues.Inline }),
+	},
+	{
+		// Only 6.06 has it, and never uses it. Exact, so that --inline still means --inline_size.
+		long: "inline_recv", exact: true, arg: "bytes", tools: noTools,
+		help:  "Accepted for old scripts; has no effect",
+		value: ignored,
+	},
+	{
+		long: "outs", short: 'o', arg: "count", tools: toolsOf(config.Read, config.Atomic),
+		help: "Reads or atomics that the peer may have under way", unset: "the device's most",
+		value: parsed(parseReads, func(d *draft) *int { return &d.Queues.Reads }),
+	},
+	{
+		long: "use-srq", tools: toolsOf(config.Send),
+		help:  "Receive through one queue that all QPs share",
+		value: turnOn(func(d *draft) *bool { return &d.Queues.SRQ }),
+	},
+	{
+		long: "events", short: 'e',
+		help:  "Sleep until a completion arrives rather than poll; a write needs --write_with_imm",
+		value: turnOn(func(d *draft) *bool { return &d.Queues.Events }),
+	},
+	{
+		long: "vector", short: 'X', arg: "number",
+		help:  "Completion vector of -e",
+		value: integer(0, 2048, func(d *draft) *int { return &d.Queues.Vector }),
+	},
+	{
+		long: "cqe_poll", arg: "count", tools: bandwidthTools,
+		help: "Completions asked for in each poll", unset: "16, or adaptive in long runs",
+		value: integer(1, math.MaxUint16, func(d *draft) *int { return &d.Queues.PollBatch }),
+	},
+	{
+		long: "disable_dynamic_polling", tools: bandwidthTools,
+		help:  "Never adapt the number of completions asked for",
+		value: turnOff(func(d *draft) *bool { return &d.Queues.AdaptivePoll }),
+	},
+	{
+		long:  "use_old_post_send",
+		help:  "Post with ibv_post_send even where the device has the ibv_wr_* calls",
+		value: turnOn(func(d *draft) *bool { return &d.Queues.OldPostSend }),
+	},
+	{
+		long: "no_enhanced_reorder", aliases: []string{"no_ddp"},
+		help:  "Leave mlx5's out-of-order placement off, as it always is in this release",
+		value: ignored,
+	},
+}
