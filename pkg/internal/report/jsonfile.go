@@ -34,7 +34,7 @@ func newJSONFile(path string, standard ...io.Writer) (*jsonFile, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return &jsonFile{path: path}, checkWritable(filepath.Dir(path))
+		return &jsonFile{path: path}, checkCreatable(filepath.Dir(path))
 	case err != nil:
 		return nil, errors.Unwrap(err)
 	case info.IsDir():
@@ -46,10 +46,17 @@ func newJSONFile(path string, standard ...io.Writer) (*jsonFile, error) {
 			return &jsonFile{path: path, isStream: true, stream: w}, nil
 		}
 	}
-	return &jsonFile{path: path, isStream: !info.Mode().IsRegular()}, checkWritable(path)
+	return &jsonFile{path: path, isStream: !info.Mode().IsRegular()}, unix.Access(path, unix.W_OK)
 }
 
-func checkWritable(path string) error { return unix.Access(path, unix.W_OK) }
+// checkCreatable tries another name, so that a run without a row leaves no empty report.
+func checkCreatable(dir string) error {
+	probe, err := os.CreateTemp(dir, ".perftest")
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
 
 func writesTo(w io.Writer, target fs.FileInfo) bool {
 	file, ok := w.(*os.File)

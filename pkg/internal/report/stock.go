@@ -88,7 +88,7 @@ func (r *Stock) Measured(row result.Row) error {
 		r.validation = row.Validation
 	}
 	// Stock's passive server hears of the last size only, and of no period of an endless run.
-	recorded := r.hasTable() && !(row.Relayed && r.cfg.Endless)
+	recorded := r.hasTable() && (!row.Relayed || !r.cfg.Endless)
 	if recorded && (!row.Relayed || row.Last || row.CutShort) {
 		r.row(row)
 	}
