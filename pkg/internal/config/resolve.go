@@ -128,15 +128,17 @@ func (c *Config) resolveSignalling() {
 
 func (c *Config) resolvePolling() {
 	q := &c.Queues
+	if q.PollBatch != Auto {
+		q.AdaptivePoll = false
+		return
+	}
 	short := c.counted() && c.Iterations < minAdaptiveRun
-	if q.PollBatch != Auto || c.Metric == Latency || short || c.Bidirectional && c.Consumes() {
+	if c.Metric == Latency || short || c.Bidirectional && c.Consumes() {
 		q.AdaptivePoll = false
 	}
-	if q.PollBatch == Auto {
-		q.PollBatch = defaultPollBatch
-		if !q.AdaptivePoll && c.QPs > crowdedQPs && c.Size > largeMessage {
-			q.PollBatch = crowdedPollBatch
-		}
+	q.PollBatch = defaultPollBatch
+	if !q.AdaptivePoll && c.QPs > crowdedQPs && c.Size > largeMessage {
+		q.PollBatch = crowdedPollBatch
 	}
 }
 

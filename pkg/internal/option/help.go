@@ -21,24 +21,24 @@ var common = []string{"ib-dev", "size", "all", "iters", "duration", "qp", "repor
 // Help writes the help of the tool that runs test.
 func Help(w io.Writer, test config.Test) error {
 	p := page{defaults: newDraft(test)}
-	fmt.Fprintf(&p, "Usage: %s [OPTION]... [HOST]\n\n", test.Tool())
-	fmt.Fprintf(&p, "Measures the %s.\n", subject(test))
-	p.WriteString("Without HOST it is the server. Give both sides the same options.\n")
+	p.printf("Usage: %s [OPTION]... [HOST]\n\n", test.Tool())
+	p.printf("Measures the %s.\n", subject(test))
+	p.printf("Without HOST it is the server. Give both sides the same options.\n")
 
 	var first []option
 	for _, name := range common {
 		first = append(first, *table[slices.IndexFunc(table, func(o *option) bool { return o.long == name })])
 	}
 	p.section("Common options", first)
-	fmt.Fprintf(&p, "\nExample:\n  server$ %[1]s\n  client$ %[1]s server\n", example(test))
+	p.printf("\nExample:\n  server$ %[1]s\n  client$ %[1]s server\n", example(test))
 
 	for _, t := range topics {
 		p.section(t.title, t.options)
 	}
-	p.WriteString("\nA <time> is in seconds, or a duration such as 500ms or 2m.\n")
-	p.WriteString("Options marked * are not supported in this release.\n")
+	p.printf("\nA <time> is in seconds, or a duration such as 500ms or 2m.\n")
+	p.printf("Options marked * are not supported in this release.\n")
 
-	_, err := io.WriteString(w, p.String())
+	_, err := io.WriteString(w, p.text.String())
 	return err
 }
 
@@ -62,16 +62,18 @@ func example(test config.Test) string {
 
 // A page is the help of one tool, being written.
 type page struct {
-	strings.Builder
+	text     strings.Builder
 	defaults *draft
 }
+
+func (p *page) printf(format string, args ...any) { fmt.Fprintf(&p.text, format, args...) }
 
 // section lists those of the options that the tool shows, if there are any.
 func (p *page) section(title string, options []option) {
 	heading := "\n" + title + ":\n"
 	for i := range options {
 		if o := &options[i]; o.shownBy(p.defaults.Test) {
-			p.WriteString(heading)
+			p.printf("%s", heading)
 			heading = ""
 			p.entry(o.synopsis(p.defaults.Test), o.description(p.defaults))
 		}
@@ -81,11 +83,11 @@ func (p *page) section(title string, options []option) {
 // entry writes a synopsis with its description beside it, or below it if there is no room.
 func (p *page) entry(synopsis, description string) {
 	if len(synopsis)+2 > helpIndent {
-		fmt.Fprintln(p, synopsis)
+		p.printf("%s\n", synopsis)
 		synopsis = ""
 	}
 	for _, line := range wrap(description, helpWidth-helpIndent) {
-		fmt.Fprintf(p, "%-*s%s\n", helpIndent, synopsis, line)
+		p.printf("%-*s%s\n", helpIndent, synopsis, line)
 		synopsis = ""
 	}
 }

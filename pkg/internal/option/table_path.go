@@ -146,7 +146,7 @@ var controlOptions = []option{
 	},
 	{
 		long: "wire-no-mlx5", exact: true,
-		help:  "The server is a perftest 6.28 that was built without libmlx5",
+		help:  "The server is perftest 6.28 or later, built without libmlx5",
 		value: turnOn(func(d *draft) *bool { return &d.Control.ShortNegotiation }),
 	},
 	{
