@@ -1,0 +1,55 @@
+# make             build every tool into bin/
+# make install     install them; obeys PREFIX and DESTDIR
+# make demo        measure an RDMA port, or else the Soft-RoCE VM
+# make test        the unit tests, then the tests in the VM
+# make test-lab    only the tests in the VM; RUN=PATTERN chooses among them
+# make test-full   also Soft-iWARP, on-demand paging and the other slow tests
+# make interop     run against the stock releases in PEERS=DIR:DIR
+# make bench       measure ours beside stock; STOCK=DIR and SECTIONS='cost work' are optional
+# make lint        formatting, vet, linters, C warnings and shellcheck
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+RUN ?= .
+
+TOOLS = $(notdir $(wildcard cmd/*))
+LAUNCHERS = scripts/run_perftest_loopback scripts/run_perftest_multi_devices
+
+.PHONY: all install packages demo test test-unit test-lab test-full interop bench lint clean
+.NOTPARALLEL:
+
+all:
+	CGO_ENABLED=1 go build -trimpath -o bin/ ./cmd/...
+
+install: all
+	install -D -m 755 -t '$(DESTDIR)$(BINDIR)' $(addprefix bin/,$(TOOLS)) $(LAUNCHERS)
+
+packages:
+	@scripts/install-packages build
+
+demo: packages all
+	@scripts/demo
+
+test: test-unit test-lab
+
+test-unit: packages
+	go test ./...
+
+test-lab: packages all
+	scripts/lab-test -r '$(value RUN)'
+
+test-full: test-unit all
+	scripts/lab-test -s
+
+interop: packages all
+	PERFTEST_STOCK='$(or $(PEERS),$(error usage: make interop PEERS=DIR:DIR))' scripts/lab-test -s -r '^TestInterop'
+
+bench: packages all
+	@scripts/install-packages bench
+	go run ./pkg/internal/yardstick/driver -ours bin -stock $(or $(STOCK),"$$(scripts/stock-perftest)") $(SECTIONS)
+
+lint: packages
+	scripts/lint
+
+clean:
+	rm -rf bin build dist
