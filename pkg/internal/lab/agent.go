@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/lab/listener"
 )
 
 // agent does on one host what the tests ask of it, by net/rpc.
@@ -85,9 +87,9 @@ func (*agent) ReadFile(path string, content *[]byte) (err error) {
 }
 
 func (*agent) Listening(port int, listening *bool) (err error) {
-	if *listening, err = tcpListening(port); *listening || err != nil {
+	if *listening, err = listener.OnTCP(port); *listening || err != nil {
 		return err
 	}
-	*listening, err = cmListening(port)
+	*listening, err = listener.OnCM(port)
 	return err
 }

@@ -1,4 +1,6 @@
-package lab
+// Package listener tells whether a port is listened on. It does not connect, since a
+// server would take that for its client.
+package listener
 
 import (
 	"bytes"
@@ -12,7 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func tcpListening(port int) (bool, error) {
+// OnTCP reports whether a TCP socket listens on port.
+func OnTCP(port int) (bool, error) {
 	listener := regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 0A `, port))
 	tables, _ := filepath.Glob("/proc/net/tcp*") // the pattern is valid
 	for _, path := range tables {
@@ -37,8 +40,9 @@ const (
 	stateListen = 8
 )
 
-// cmListening is "rdma resource show cm_id" without the cost of a process.
-func cmListening(port int) (bool, error) {
+// OnCM reports whether an rdma_cm id listens on port. It is "rdma resource show
+// cm_id" without the cost of a process.
+func OnCM(port int) (bool, error) {
 	devices, err := dumpRDMA(getDevices, nil)
 	if err != nil {
 		return false, err
