@@ -1,0 +1,47 @@
+package main
+
+import (
+	"math"
+	"strings"
+	"testing"
+)
+
+func TestOwnInstructionsLeaveOutTheAdapterAndCallees(t *testing.T) {
+	const profile = `events: Ir
+ob=/bin/ib_write_bw
+fn=loop
+12 100
+cob=/tmp/idealnic.so
+calls=5 30
+13 7000
+14 20
+ob=/tmp/idealnic.so
+30 7000
+ob=/lib/libc.so.6
+0 3
+totals: 7123
+`
+	if got, err := ownInstructions(profile); got != 123 || err != nil {
+		t.Errorf("got %d, %v; want 123", got, err)
+	}
+}
+
+func TestTableJudgesEachRow(t *testing.T) {
+	var got strings.Builder
+	err := printTable(&got, []row{
+		{"a", 37, 149.25, atMost(37, "")},
+		{"b", 1.5, math.NaN(), atLeast(2, " (why)")},
+		{"c", 395, 0, within(4, 400, "")},
+		{"d", math.NaN(), 1, atMost(1, "")},
+	})
+	const want = `| Case | Ours  | Stock | Goal       | Met |
+| ---  | ---:  | ---:  | ---        | --- |
+| a    | 37    | 149.2 | <= 37      | yes |
+| b    | 1.500 | -     | >= 2 (why) | NO  |
+| c    | 395   | 0     | 400        | NO  |
+| d    | -     | 1     | <= 1       | NO  |
+`
+	if got.String() != want || err != nil {
+		t.Errorf("got %v and\n%swant\n%s", err, &got, want)
+	}
+}
