@@ -1,0 +1,87 @@
+// Package stats measures time and summarises it: a calibrated cycle clock, a log-linear histogram,
+// and the summary of a series of samples.
+package stats
+
+import (
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Clock counts ticks at a steady rate: those of the processor's cycle counter where that can be
+// trusted, and otherwise the nanoseconds of CLOCK_MONOTONIC.
+type Clock struct {
+	counter bool
+	hz      func() float64
+}
+
+// NewClock chooses a clock and starts to calibrate it, which takes no time of the caller's.
+func NewClock() *Clock {
+	source, _ := os.ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+	if !counterIsSteady(strings.TrimSpace(string(source))) {
+		return &Clock{hz: func() float64 { return 1e9 }}
+	}
+	reference := func() uint64 { return nanoseconds(unix.CLOCK_MONOTONIC_RAW) }
+	first := readBoth(readCounter, reference)
+	return &Clock{counter: true, hz: sync.OnceValue(func() float64 {
+		return calibrate(first, readCounter, reference, time.Sleep)
+	})}
+}
+
+// IsCounter reports whether the ticks are those of the cycle counter.
+func (c *Clock) IsCounter() bool { return c.counter }
+
+// Now returns the ticks since some moment in the past.
+func (c *Clock) Now() uint64 {
+	if c.counter {
+		return readCounter()
+	}
+	return nanoseconds(unix.CLOCK_MONOTONIC)
+}
+
+// Hz returns the ticks in a second. The first call fixes it, and sleeps if the clock is too new for
+// that: some milliseconds after NewClock it no longer does.
+func (c *Clock) Hz() float64 { return c.hz() }
+
+func nanoseconds(clock int32) uint64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(clock, &now) // fails only for a clock that does not exist
+	return uint64(now.Nano())
+}
+
+// A reading is one moment on two clocks.
+type reading struct {
+	ticks, nanoseconds uint64
+	doubt              uint64 // ticks by which the two may be apart
+}
+
+// readBoth brackets the reference with the counter and keeps the tightest of several tries, so that
+// being preempted costs a try rather than accuracy.
+func readBoth(counter, reference func() uint64) reading {
+	best := reading{doubt: ^uint64(0)}
+	for range 16 {
+		before, now, after := counter(), reference(), counter()
+		if doubt := (after - before) / 2; doubt < best.doubt {
+			best = reading{before + doubt, now, doubt}
+		}
+	}
+	return best
+}
+
+// calibrationError bounds the relative error of a frequency.
+const calibrationError = 1e-4
+
+// calibrate returns the counter's frequency from two readings far enough apart for their doubt.
+func calibrate(first reading, counter, reference func() uint64, sleep func(time.Duration)) float64 {
+	for {
+		last := readBoth(counter, reference)
+		ticks := float64(last.ticks - first.ticks)
+		if float64(first.doubt+last.doubt+2) <= ticks*calibrationError { // 2: each reading is rounded
+			return ticks / float64(last.nanoseconds-first.nanoseconds) * 1e9
+		}
+		sleep(2 * time.Millisecond)
+	}
+}

@@ -1,0 +1,36 @@
+package stats
+
+// Mark is the state of a queue at one moment: whatever is counted in Finished was done by then,
+// and whatever is not counted in Started had not begun.
+type Mark struct {
+	Ticks             uint64
+	Started, Finished uint64
+}
+
+// Peak returns the best rate, in operations a tick, between one mark and a later one. It counts
+// only operations that both began and ended between the two, so the rate was really reached. The
+// marks must be in time order; the work is linear in their number.
+func Peak(marks []Mark) float64 {
+	slope := func(from Mark, ticks, count uint64) float64 {
+		return float64(int64(count-from.Started)) / float64(ticks-from.Ticks)
+	}
+	var best float64
+	var hull []Mark // lower convex hull of (Ticks, Started): only its corners can begin a best run
+	for i, mark := range marks {
+		if i > 0 && mark.Ticks <= hull[len(hull)-1].Ticks {
+			continue
+		}
+		// Runs from the corners dropped here can never be steeper than this one.
+		for len(hull) > 1 && slope(hull[1], mark.Ticks, mark.Finished) >= slope(hull[0], mark.Ticks, mark.Finished) {
+			hull = hull[1:]
+		}
+		if len(hull) > 0 {
+			best = max(best, slope(hull[0], mark.Ticks, mark.Finished))
+		}
+		for n := len(hull); n > 1 && slope(hull[n-2], hull[n-1].Ticks, hull[n-1].Started) >= slope(hull[n-2], mark.Ticks, mark.Started); n-- {
+			hull = hull[:n-1]
+		}
+		hull = append(hull, mark)
+	}
+	return best
+}
