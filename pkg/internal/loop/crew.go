@@ -1,0 +1,141 @@
+package loop
+
+// #include "worker.h"
+import "C"
+
+import (
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/perftest-go/perftest-go/pkg/stats"
+)
+
+// settle is how long the runtime's monitor needs to see that the workers are in C and to go to
+// sleep. Until then it wakes every few microseconds, on a core that a loop may need.
+const settle = 20 * time.Millisecond
+
+// Crew is the workers of one message size, each on a thread of its own.
+type Crew struct {
+	workers []*worker
+	done    chan struct{}
+	failed  sync.Once
+	err     error
+}
+
+// Start posts the first receives and starts a worker for each of queues. The workers receive at
+// once, but send nothing before Release. place runs first on each one's thread.
+func Start(plan Plan, queues []Queues, clock *stats.Clock, place func() error) (*Crew, error) {
+	crew := &Crew{done: make(chan struct{})}
+	for _, own := range queues {
+		w := &worker{queues: own}
+		crew.workers = append(crew.workers, w)
+		if err := w.prepare(&plan, clock, len(queues)); err != nil {
+			crew.free()
+			return nil, err
+		}
+	}
+	var placed, running sync.WaitGroup
+	for _, w := range crew.workers {
+		placed.Add(1)
+		running.Add(1)
+		go func() {
+			defer running.Done()
+			runtime.LockOSThread() // and never unlocked, so that the thread and its placement end here
+			err := place()
+			placed.Done()
+			if err == nil {
+				err = w.run()
+			}
+			if err != nil {
+				crew.failed.Do(func() { crew.err = err; crew.order(C.STOP) })
+			}
+		}()
+	}
+	go func() { running.Wait(); close(crew.done) }()
+	placed.Wait()
+	time.Sleep(settle)
+	return crew, nil
+}
+
+func (c *Crew) order(order C.enum_order) {
+	for _, w := range c.workers {
+		w.order(order)
+	}
+}
+
+// Release lets the workers send.
+func (c *Crew) Release() { c.order(C.RUN) }
+
+// Cease makes a stream stop sending. It goes on receiving.
+func (c *Crew) Cease() { c.order(C.CEASE) }
+
+// Done is closed when every worker has finished or stopped. One that fails stops the others.
+func (c *Crew) Done() <-chan struct{} { return c.done }
+
+// Stop ends the workers, waits for them, and returns the first failure among them.
+func (c *Crew) Stop() error {
+	c.order(C.STOP)
+	<-c.done
+	return c.err
+}
+
+// Close stops the workers and frees their memory, that of Series included.
+func (c *Crew) Close() {
+	_ = c.Stop() // whoever needs the failure has asked for it
+	c.free()
+}
+
+func (c *Crew) free() {
+	for _, w := range c.workers {
+		w.close()
+	}
+	c.workers = nil
+}
+
+// Tally is how far one direction has come, in ticks of the crew's clock.
+type Tally struct {
+	Began  uint64 // 0 until it has
+	Count  uint64 // messages completed, or rounds of a latency test
+	Ticks  uint64 // when Count was reached
+	Paused uint64 // spent in the gaps between rounds
+}
+
+func (t Tally) merge(other Tally) Tally {
+	if t.Began == 0 || other.Began != 0 && other.Began < t.Began {
+		t.Began = other.Began
+	}
+	return Tally{t.Began, t.Count + other.Count, max(t.Ticks, other.Ticks), t.Paused + other.Paused}
+}
+
+// Progress may be read at any time, and costs the loops one cache miss.
+func (c *Crew) Progress() (sent, arrived Tally) {
+	for _, w := range c.workers {
+		sent, arrived = sent.merge(readTally(&w.c.sent)), arrived.merge(readTally(&w.c.arrived))
+	}
+	return sent, arrived
+}
+
+// Posted returns how many messages were posted, which is final once every worker has ceased or ended.
+func (c *Crew) Posted() (total uint64, final bool) {
+	for _, w := range c.workers {
+		count, final := w.posted()
+		if !final {
+			return 0, false
+		}
+		total += count
+	}
+	return total, true
+}
+
+// Peaks returns the best rates, in messages a tick, that any one worker reached. It must follow Stop.
+func (c *Crew) Peaks() (sent, arrived float64) {
+	for _, w := range c.workers {
+		ownSent, ownArrived := w.peaks()
+		sent, arrived = max(sent, ownSent), max(arrived, ownArrived)
+	}
+	return sent, arrived
+}
+
+// Series returns the samples of a latency test, which has one worker. It must follow Stop.
+func (c *Crew) Series() *stats.Series { return c.workers[0].series() }

@@ -1,0 +1,56 @@
+package loop
+
+// #include "worker.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/perftest-go/perftest-go/pkg/ib"
+)
+
+// CompletionError is a work request that the adapter gave up on.
+type CompletionError struct {
+	Receive  bool
+	Status   ib.Status
+	Syndrome uint32 // the vendor's own code
+	Lane     int
+}
+
+func (e *CompletionError) Error() string {
+	return fmt.Sprintf("Failed status-%s (%d): wr_id %d syndrom %#x", e.Status, int(e.Status), e.Lane, e.Syndrome)
+}
+
+// LengthError is a message of another length than the plan's.
+type LengthError struct{ Got, Want int }
+
+func (e *LengthError) Error() string {
+	return fmt.Sprintf("a message of %d bytes arrived where the size is %d", e.Got, e.Want)
+}
+
+// ErrNoImmediate is a message that came without the immediate data that the plan expects.
+var ErrNoImmediate = errors.New("a message arrived without immediate data")
+
+func (w *worker) failure(status C.enum_status) error {
+	bad, plan := &w.c.bad, &w.c.plan
+	errno := syscall.Errno(max(w.c.error, -w.c.error))
+	switch status {
+	case C.BAD_SEND, C.BAD_RECEIVE:
+		return &CompletionError{status == C.BAD_RECEIVE, ib.Status(bad.status), uint32(bad.vendor_err), int(uint32(bad.wr_id))}
+	case C.WRONG_LENGTH:
+		return &LengthError{int(bad.byte_len) - int(plan.arrival_length-plan.size), int(plan.size)}
+	case C.NO_IMMEDIATE:
+		return ErrNoImmediate
+	case C.POST_SEND_FAILED:
+		return os.NewSyscallError("ibv_post_send", errno)
+	case C.POST_RECV_FAILED:
+		return os.NewSyscallError("ibv_post_recv", errno)
+	case C.POLL_FAILED:
+		return fmt.Errorf("polling the completion queue gave error %d", w.c.error)
+	default:
+		return nil
+	}
+}

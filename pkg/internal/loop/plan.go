@@ -1,0 +1,142 @@
+// Package loop holds the measured loops. They are C, entered once for each message size, since a
+// cgo call for each post and poll would cost more than the rest of the loop together.
+package loop
+
+// #cgo CFLAGS: -O2 -fno-strict-aliasing
+// #cgo LDFLAGS: -libverbs
+// #include "worker.h"
+import "C"
+
+import (
+	"math"
+	"time"
+	"unsafe"
+
+	"github.com/perftest-go/perftest-go/pkg/ib"
+	"github.com/perftest-go/perftest-go/pkg/stats"
+)
+
+// Pattern is the shape of the traffic.
+type Pattern int
+
+// The patterns.
+const (
+	Stream    Pattern = C.STREAM     // keep the send queues full
+	PingPong  Pattern = C.PING_PONG  // answer each of the peer's messages with one of ours
+	RoundTrip Pattern = C.ROUND_TRIP // one read or atomic at a time
+)
+
+// Unlimited is the number of messages of a run that only Stop ends.
+const Unlimited = math.MaxUint64
+
+// Plan is what every worker of a crew does.
+type Plan struct {
+	Pattern         Pattern
+	Opcode          ib.Opcode
+	Builder         bool // post with ibv_wr_*
+	Inline          bool
+	Datagram        bool
+	Sends, Receives bool
+	Leads           bool // post first in a ping-pong
+	Size            int
+	Step, Span      int    // a message moves through its buffer by Step and wraps at Span; 0 to stay put
+	Messages        uint64 // for each lane
+	Peak            bool
+	Events          bool // sleep on the CQs' channel instead of spinning
+
+	Depth, SignalEvery, List int
+	Batch, MaxBatch          int // completions asked of a poll; it doubles whenever a poll fills it
+
+	SharedReceives            bool // the lanes of a worker have one SRQ
+	ReceiveDepth, ReceiveList int
+	ReceiveRoom               int // bytes that a receive offers; if more than a message needs, it stays put
+
+	Rate         float64 // messages a second for the whole crew; 0 for no limit
+	Burst        int     // a multiple of List
+	CreditWindow int     // the receive depth of the side that receives, on iWARP; otherwise 0
+	Chunk, Ring  int     // of --data_validation: messages in a chunk, chunks in a lap
+
+	Gap, PeerGap time.Duration // pauses before each post, left out of the samples
+	ExactSamples int           // how many latency samples to keep one by one
+}
+
+// Handle is a verbs object as C sees it.
+type Handle interface{ Handle() unsafe.Pointer }
+
+// Queues is the part of a run that one worker has to itself.
+type Queues struct {
+	SendCQ, RecvCQ Handle
+	Lanes          []Lane
+}
+
+// Lane is one QP and the memory that it uses.
+type Lane struct {
+	QP     Handle
+	Local  ib.Span // what requests send, or fetch into
+	Inbox  ib.Span // where the peer's messages land
+	Remote ib.Span // what requests aim at; with credits, the peer's counter
+
+	AH        Handle // the rest of a datagram's destination; nil otherwise
+	QPN, QKey uint32
+
+	Scratch        ib.Span // two words for credits, or one counter for each chunk of a validation ring
+	RemoteCounters uint64
+
+	pending uint64 // receives that an earlier crew posted and no message used
+}
+
+func (p *Plan) toC(clock *stats.Clock, workers, lanes int) C.struct_plan {
+	plan := C.struct_plan{
+		pattern: C.enum_pattern(p.Pattern), shape: C.int(p.Opcode),
+		sends: C.bool(p.Sends), receives: C.bool(p.Receives), leads: C.bool(p.Leads),
+		counter: C.bool(clock.IsCounter()), events: C.bool(p.Events),
+		size: C.uint32_t(p.Size), step: C.uint32_t(p.Step), span: C.uint32_t(p.Span),
+		messages: C.uint64_t(p.Messages), receives_due: C.uint64_t(p.Messages),
+		depth: C.uint32_t(p.Depth), signal_every: C.uint32_t(p.SignalEvery), list: C.uint32_t(p.List),
+		batch: C.uint32_t(p.Batch), max_batch: C.uint32_t(p.MaxBatch),
+		receive_depth: C.uint32_t(p.ReceiveDepth), receive_list: C.uint32_t(p.ReceiveList),
+		receive_room: C.uint32_t(p.ReceiveRoom), arrival_length: C.uint32_t(p.Size),
+		burst: C.uint32_t(p.Burst), credit_window: C.uint32_t(p.CreditWindow),
+		chunk: C.uint32_t(p.Chunk), ring: C.uint32_t(p.Ring),
+	}
+	if p.Builder {
+		plan.shape |= C.BUILDER
+	}
+	if p.Inline {
+		plan.shape |= C.INLINE
+	}
+	if p.Datagram {
+		plan.shape |= C.DATAGRAM
+		plan.arrival_length += ib.GRHSize
+	}
+	if plan.receive_room == plan.arrival_length {
+		plan.receive_step = plan.step
+	}
+	if p.SharedReceives && p.Messages != Unlimited {
+		plan.receives_due *= C.uint64_t(lanes)
+	}
+	if p.Rate > 0 {
+		plan.ticks_per_message = C.double(clock.Hz() * float64(workers) / p.Rate)
+	}
+	if p.Gap > 0 || p.PeerGap > 0 {
+		plan.gap, plan.peer_gap = C.uint64_t(p.Gap.Seconds()*clock.Hz()), C.uint64_t(p.PeerGap.Seconds()*clock.Hz())
+	}
+	return plan
+}
+
+func (l *Lane) toC() C.struct_lane {
+	lane := C.struct_lane{
+		qp:    (*C.struct_ibv_qp)(l.QP.Handle()),
+		local: C.uint64_t(l.Local.Addr), lkey: C.uint32_t(l.Local.LKey),
+		inbox: C.uint64_t(l.Inbox.Addr), inbox_key: C.uint32_t(l.Inbox.LKey),
+		remote: C.uint64_t(l.Remote.Addr), rkey: C.uint32_t(l.Remote.RKey),
+		peer_qpn: C.uint32_t(l.QPN), qkey: C.uint32_t(l.QKey),
+		scratch: C.uint64_t(l.Scratch.Addr), scratch_key: C.uint32_t(l.Scratch.LKey),
+		remote_counters: C.uint64_t(l.RemoteCounters),
+		receives_posted: C.uint64_t(l.pending),
+	}
+	if l.AH != nil {
+		lane.ah = (*C.struct_ibv_ah)(l.AH.Handle())
+	}
+	return lane
+}

@@ -1,0 +1,174 @@
+// Posting sends and receives. The bodies here are written once, and the common shapes get a copy
+// each with the shape as a constant.
+#include "loop.h"
+
+ALWAYS_INLINE int post_singles(struct worker *w, struct lane *lane, uint32_t count, const int shape)
+{
+	struct request *request = lane->requests;
+	uint64_t offset = lane->offset;
+	uint32_t until_signal = lane->until_signal;
+	const unsigned flags = unsignaled_flags(shape);
+	do {
+		request->sge.addr = lane->local + offset;
+		if (names_remote_memory(shape))
+			request->wr.wr.rdma.remote_addr = lane->remote + offset; // the atomic's too
+		request->wr.send_flags = flags;
+		if (!--until_signal) {
+			request->wr.send_flags = flags | IBV_SEND_SIGNALED;
+			until_signal = w->plan.signal_every;
+		}
+		int error = ring(lane, request, shape, false);
+		if (unlikely(error))
+			return error;
+		offset += w->plan.step;
+		if (offset == w->plan.span)
+			offset = 0;
+	} while (--count);
+	lane->offset = offset;
+	lane->until_signal = until_signal;
+	return 0;
+}
+
+// As in stock, every list repeats the same addresses and signals, so it is built once.
+ALWAYS_INLINE int post_lists(struct worker *w, struct lane *lane, uint32_t count, const int shape)
+{
+	int error;
+	do
+		error = ring(lane, lane->requests, shape, true);
+	while (!error && (count -= w->plan.list));
+	return error;
+}
+
+#define POSTER(name, shape) \
+	static int name##_singles(struct worker *w, struct lane *lane, uint32_t count) { return post_singles(w, lane, count, shape); } \
+	static int name##_lists(struct worker *w, struct lane *lane, uint32_t count) { return post_lists(w, lane, count, shape); }
+
+POSTER(any, w->plan.shape)
+POSTER(classic_remote, IBV_WR_RDMA_WRITE)
+POSTER(classic_send, IBV_WR_SEND)
+POSTER(builder_write, BUILDER | IBV_WR_RDMA_WRITE)
+POSTER(builder_write_inline, BUILDER | INLINE | IBV_WR_RDMA_WRITE)
+POSTER(builder_send, BUILDER | IBV_WR_SEND)
+POSTER(builder_send_inline, BUILDER | INLINE | IBV_WR_SEND)
+POSTER(builder_read, BUILDER | IBV_WR_RDMA_READ)
+POSTER(builder_add, BUILDER | IBV_WR_ATOMIC_FETCH_AND_ADD)
+
+// Stock's --data_validation: the messages fill a ring, each lap with one of three patterns, and a
+// fetch-and-add follows each chunk to say that it is whole.
+static int post_validated(struct worker *w, struct lane *lane, uint32_t count)
+{
+	const struct plan *plan = &w->plan;
+	const bool reading = (plan->shape & OPCODE_MASK) == IBV_WR_RDMA_READ;
+	const uint64_t slots = (uint64_t)plan->chunk * plan->ring;
+	struct request *message = lane->requests;
+	for (uint64_t n = lane->posted; count; count--, n++) {
+		uint64_t slot = n % slots, in_ring = slot * plan->size, in_patterns = n / slots % 3 * plan->size;
+		unsigned signal = --lane->until_signal ? 0 : IBV_SEND_SIGNALED;
+		if (signal)
+			lane->until_signal = plan->signal_every;
+		bool ends_chunk = (slot + 1) % plan->chunk == 0;
+
+		message->sge.addr = lane->local + (reading ? in_ring : in_patterns);
+		message->wr.wr.rdma.remote_addr = lane->remote + (reading ? in_patterns : in_ring);
+		message->wr.send_flags = unsignaled_flags(plan->shape) | (ends_chunk ? 0 : signal);
+		int error = ring(lane, message, plan->shape, false);
+		if (!error && ends_chunk) {
+			uint64_t counter = slot / plan->chunk * sizeof(uint64_t);
+			struct request add = {
+				{ .wr_id = message->wr.wr_id, .sg_list = &add.sge, .num_sge = 1, .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
+				  .send_flags = signal, .wr.atomic = { lane->remote_counters + counter, 1, 0, lane->rkey } },
+				{ lane->scratch + counter, sizeof(uint64_t), lane->scratch_key },
+			};
+			error = ring(lane, &add, (plan->shape & BUILDER) | IBV_WR_ATOMIC_FETCH_AND_ADD, false);
+		}
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+static void choose_poster(struct worker *w)
+{
+	const int shape = w->plan.shape;
+#define CHOOSE(name) (w->plan.list > 1 ? name##_lists : name##_singles)
+	if (w->plan.chunk)
+		w->post = post_validated;
+	else if (!(shape & (BUILDER | INLINE))) // the opcode is only data to ibv_post_send
+		w->post = names_remote_memory(shape) ? CHOOSE(classic_remote) : CHOOSE(classic_send);
+	else
+		switch (shape) {
+		case BUILDER | IBV_WR_RDMA_WRITE: w->post = CHOOSE(builder_write); break;
+		case BUILDER | INLINE | IBV_WR_RDMA_WRITE: w->post = CHOOSE(builder_write_inline); break;
+		case BUILDER | IBV_WR_SEND: w->post = CHOOSE(builder_send); break;
+		case BUILDER | INLINE | IBV_WR_SEND: w->post = CHOOSE(builder_send_inline); break;
+		case BUILDER | IBV_WR_RDMA_READ: w->post = CHOOSE(builder_read); break;
+		case BUILDER | IBV_WR_ATOMIC_FETCH_AND_ADD: w->post = CHOOSE(builder_add); break;
+		default: w->post = CHOOSE(any);
+		}
+}
+
+static void prepare_request(const struct worker *w, const struct lane *lane, uint32_t position)
+{
+	const struct plan *plan = &w->plan;
+	struct request *request = &lane->requests[position];
+	struct ibv_send_wr *wr = &request->wr;
+	uint64_t offset = plan->span ? (uint64_t)position * plan->step % plan->span : 0;
+
+	request->sge = (struct ibv_sge){ lane->local + offset, plan->size, lane->lkey };
+	*wr = (struct ibv_send_wr){
+		.wr_id = request_id(lane - w->lanes, plan->signal_every),
+		.next = position + 1 < plan->list ? &request[1].wr : NULL,
+		.sg_list = &request->sge,
+		.num_sge = 1,
+		.opcode = plan->shape & OPCODE_MASK,
+		.send_flags = unsignaled_flags(plan->shape) | ((position + 1) % plan->signal_every ? 0 : IBV_SEND_SIGNALED),
+	};
+	if (plan->shape & DATAGRAM) {
+		wr->wr.ud.ah = lane->ah;
+		wr->wr.ud.remote_qpn = lane->peer_qpn;
+		wr->wr.ud.remote_qkey = lane->qkey;
+	} else if (wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
+		wr->wr.atomic.remote_addr = lane->remote + offset;
+		wr->wr.atomic.rkey = lane->rkey;
+		wr->wr.atomic.compare_add = wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+	} else {
+		wr->wr.rdma.remote_addr = lane->remote + offset;
+		wr->wr.rdma.rkey = lane->rkey;
+	}
+}
+
+void prepare_requests(struct worker *w)
+{
+	for (struct lane *lane = w->lanes; lane < w->lanes + w->lane_count; lane++) {
+		lane->until_signal = w->plan.signal_every;
+		if (w->plan.shape & BUILDER)
+			lane->builder = ibv_qp_to_qp_ex(lane->qp);
+		for (uint32_t position = 0; position < w->plan.list; position++)
+			prepare_request(w, lane, position);
+	}
+	choose_poster(w);
+}
+
+// Fills a lane's receive queue with whole lists, until it has had all that are due.
+enum status post_receives(struct worker *w, struct lane *lane)
+{
+	const struct plan *plan = &w->plan;
+	while (lane->receives_posted < plan->receives_due &&
+	       lane->receives_posted + plan->receive_list <= lane->received + plan->receive_depth) {
+		for (struct receive *receive = w->receives; receive; receive = (struct receive *)receive->wr.next) {
+			receive->wr.wr_id = lane - w->lanes;
+			receive->sge.addr = lane->inbox + lane->receive_offset;
+			receive->sge.lkey = lane->inbox_key;
+			if ((lane->receive_offset += plan->receive_step) == plan->span)
+				lane->receive_offset = 0;
+		}
+		struct ibv_recv_wr *bad;
+		struct ibv_qp *qp = lane->qp;
+		int error = qp->srq ? ibv_post_srq_recv(qp->srq, &w->receives->wr, &bad) : ibv_post_recv(qp, &w->receives->wr, &bad);
+		if (unlikely(error))
+			return failed_call(w, POST_RECV_FAILED, error);
+		lane->receives_posted += plan->receive_list;
+		w->receives_posted += plan->receive_list;
+	}
+	return OK;
+}

@@ -1,0 +1,132 @@
+package loop
+
+// #include "worker.h"
+import "C"
+
+import (
+	"fmt"
+	"math"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perftest-go/perftest-go/pkg/stats"
+)
+
+// A worker is one thread's loop and the memory that it keeps.
+type worker struct {
+	c        *C.struct_worker
+	queues   Queues
+	mappings [][]byte
+	err      error // the first allocation that failed
+}
+
+// allocate returns zeroed memory that C may keep. Its pages are present, so none faults while timing.
+func allocate[T any](w *worker, count int) []T {
+	var element T
+	size := max(count, 1) * int(unsafe.Sizeof(element))
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
+	if err != nil {
+		w.err = fmt.Errorf("allocate %d bytes for the loop: %w", size, err)
+		return nil
+	}
+	w.mappings = append(w.mappings, memory)
+	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), max(count, 1))
+}
+
+func (w *worker) prepare(plan *Plan, clock *stats.Clock, workers int) error {
+	count := len(w.queues.Lanes)
+	state, lanes := allocate[C.struct_worker](w, 1), allocate[C.struct_lane](w, count)
+	requests, receives := allocate[C.struct_request](w, count*plan.List), allocate[C.struct_receive](w, plan.ReceiveList)
+	completions, trails := allocate[C.struct_ibv_wc](w, plan.MaxBatch), allocate[C.struct_trail](w, 2)
+	series, exact := allocate[C.struct_series](w, 1), allocate[C.uint64_t](w, plan.ExactSamples)
+	if w.err != nil {
+		return w.err
+	}
+
+	c := &state[0]
+	c.plan = plan.toC(clock, workers, count)
+	c.send_cq, c.recv_cq = (*C.struct_ibv_cq)(w.queues.SendCQ.Handle()), (*C.struct_ibv_cq)(w.queues.RecvCQ.Handle())
+	c.lanes, c.lane_count, c.completions, c.receives = &lanes[0], C.uint32_t(count), &completions[0], &receives[0]
+	for i := range w.queues.Lanes {
+		lanes[i] = w.queues.Lanes[i].toC()
+		lanes[i].requests = &requests[i*plan.List]
+		c.receives_posted += lanes[i].receives_posted
+	}
+	if plan.Peak {
+		for i := range trails {
+			trails[i].stride, trails[i].countdown = 1, 1
+		}
+		c.send_trail, c.receive_trail = &trails[0], &trails[1]
+	}
+	c.series = &series[0]
+	c.series.exact, c.series.room, c.series.min = &exact[0], C.uint64_t(plan.ExactSamples), math.MaxUint64
+	w.c = c
+	return w.failure(C.worker_prepare(c))
+}
+
+func (w *worker) run() error { return w.failure(C.worker_run(w.c)) }
+
+func (w *worker) order(order C.enum_order) { C.worker_order(w.c, order) }
+
+// close frees the worker's memory. Receives that are still posted pass to the next crew.
+func (w *worker) close() {
+	if w.c != nil {
+		for i, lane := range unsafe.Slice(w.c.lanes, w.c.lane_count) {
+			w.queues.Lanes[i].pending = uint64(lane.receives_posted - lane.received)
+		}
+	}
+	for _, mapping := range w.mappings {
+		_ = unix.Munmap(mapping) // cannot fail for a whole mapping
+	}
+	w.c, w.mappings = nil, nil
+}
+
+func readTally(from *C.struct_tally) Tally {
+	var began, count, ticks, paused C.uint64_t
+	C.tally_read(from, &began, &count, &ticks, &paused)
+	return Tally{uint64(began), uint64(count), uint64(ticks), uint64(paused)}
+}
+
+// posted returns the number of messages posted, once the worker will post no more.
+func (w *worker) posted() (count uint64, final bool) {
+	ceasedAt := atomic.LoadUint64((*uint64)(unsafe.Pointer(&w.c.ceased_at)))
+	return ceasedAt - 1, ceasedAt != 0
+}
+
+// peak returns the best rate of a trail in messages a tick. The loop must have ended.
+func peak(trail *C.struct_trail, end stats.Mark) float64 {
+	if trail == nil {
+		return 0
+	}
+	marks := make([]stats.Mark, 0, trail.count+1)
+	for _, mark := range trail.marks[:trail.count] {
+		marks = append(marks, stats.Mark{Ticks: uint64(mark.ticks), Started: uint64(mark.started), Finished: uint64(mark.finished)})
+	}
+	return stats.Peak(append(marks, end))
+}
+
+func (w *worker) peaks() (sent, arrived float64) {
+	end := func(tally Tally) stats.Mark {
+		return stats.Mark{Ticks: tally.Ticks, Started: tally.Count, Finished: tally.Count}
+	}
+	return peak(w.c.send_trail, end(readTally(&w.c.sent))), peak(w.c.receive_trail, end(readTally(&w.c.arrived)))
+}
+
+// The conversion in series relies on the two histograms having one size.
+var _ = [1]struct{}{}[len(stats.Histogram{})-C.HISTOGRAM_BUCKETS]
+
+func (w *worker) series() *stats.Series {
+	s := w.c.series
+	return &stats.Series{
+		Count:     uint64(s.count),
+		Exact:     unsafe.Slice((*uint64)(unsafe.Pointer(s.exact)), min(s.count, s.room)),
+		First:     uint64(s.first),
+		Min:       uint64(s.min),
+		Histogram: (*stats.Histogram)(unsafe.Pointer(&s.histogram)),
+		Largest:   [2]uint64{uint64(s.largest[0]), uint64(s.largest[1])},
+		Sum:       float64(s.sum),
+		Squares:   float64(s.squares),
+	}
+}

@@ -1,0 +1,138 @@
+// The state of one timed loop, declared once for C and Go. Go allocates it and fills in the plan
+// and the lanes. While the loop runs, Go touches only the order and the two tallies.
+#ifndef WORKER_H
+#define WORKER_H
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Two cache lines, since x86 prefetches them in pairs and some arm64 lines are this long.
+#define OWN_LINE __attribute__((aligned(128)))
+
+enum pattern { STREAM, PING_PONG, ROUND_TRIP };
+
+enum order { HOLD, RUN, CEASE /* stop sending; go on receiving */, STOP };
+
+enum status { OK, STOPPED, BAD_SEND, BAD_RECEIVE, WRONG_LENGTH, NO_IMMEDIATE, POST_SEND_FAILED, POST_RECV_FAILED, POLL_FAILED };
+
+// A shape is an ibv_wr_opcode and these flags: all that changes which calls post a request.
+enum { OPCODE_MASK = 15, BUILDER = 16 /* ibv_wr_* */, INLINE = 32, DATAGRAM = 64 };
+
+enum { MAX_MARKS = 2048, HISTOGRAM_PRECISION = 9, HISTOGRAM_BUCKETS = (64 - HISTOGRAM_PRECISION + 1) << HISTOGRAM_PRECISION };
+
+struct plan {
+	enum pattern pattern;
+	int shape;
+	bool sends, receives;
+	bool leads; // posts first in a ping-pong
+	bool counter; // ticks come from the cycle counter
+	bool events;
+	uint32_t size;
+	uint32_t step, span; // a message moves through its buffer by step, and wraps at span
+	uint64_t messages; // for each lane
+
+	uint32_t depth, signal_every, list;
+	uint32_t batch, max_batch; // completions asked of a poll
+
+	uint32_t receive_depth, receive_list;
+	uint32_t receive_step, receive_room, arrival_length;
+	uint64_t receives_due; // for each lane; with an SRQ, lane 0 posts for all
+
+	double ticks_per_message; // 0 without a rate limit
+	uint32_t burst;
+	uint32_t credit_window; // 0 without credits
+	uint32_t chunk, ring; // of --data_validation: messages in a chunk, chunks in a lap
+	uint64_t gap, peer_gap; // ticks of --latency_gap
+};
+
+struct request {
+	struct ibv_send_wr wr;
+	struct ibv_sge sge;
+};
+
+struct receive {
+	struct ibv_recv_wr wr;
+	struct ibv_sge sge;
+};
+
+// A lane is one QP and its place in the run.
+struct lane {
+	uint64_t posted, completed;
+	uint32_t offset, until_signal;
+	uint64_t local, remote; // the addresses that requests name
+	struct ibv_qp *qp;
+	struct ibv_qp_ex *builder;
+	struct request *requests; // a chain of plan.list
+
+	uint32_t lkey, rkey;
+	struct ibv_ah *ah;
+	uint32_t peer_qpn, qkey;
+
+	uint64_t inbox; // where receives, or the peer's writes, land
+	uint64_t receives_posted, received;
+	uint32_t inbox_key, receive_offset;
+
+	// Credits: two words, of which the peer writes the first, and the second goes to it.
+	// Validation: where the lane's fetch-and-adds leave their results.
+	uint64_t scratch, remote_counters;
+	uint32_t scratch_key;
+	uint64_t credit_given;
+};
+
+// Progress as the loop publishes it. The sequence is odd during an update.
+struct tally {
+	uint64_t sequence;
+	uint64_t began, count, ticks; // when counting began; how many were done by when
+	uint64_t paused; // ticks spent in --latency_gap
+} OWN_LINE;
+
+// Marks for the peak, evenly thinned so that they cover a run of any length.
+struct trail {
+	uint32_t count, stride, countdown;
+	struct mark { uint64_t ticks, started, finished; } marks[MAX_MARKS];
+};
+
+// See stats.Series.
+struct series {
+	uint64_t count, room, *exact;
+	uint64_t first, min, largest[2];
+	double sum, squares;
+	uint64_t histogram[HISTOGRAM_BUCKETS];
+};
+
+struct worker {
+	uint32_t order OWN_LINE; // a futex
+	struct tally sent, arrived;
+	uint64_t ceased_at OWN_LINE; // 1 + the messages posted, once no more will be
+
+	struct plan plan OWN_LINE;
+	struct lane *lanes;
+	uint32_t lane_count;
+	struct ibv_cq *send_cq, *recv_cq;
+	struct ibv_wc *completions; // plan.max_batch of them
+	struct receive *receives; // plan.receive_list of them
+	struct trail *send_trail, *receive_trail;
+	struct series *series;
+
+	int (*post)(struct worker *, struct lane *, uint32_t count);
+	uint64_t posted, completed, receives_posted, received;
+	uint64_t released; // by the rate limit
+	uint32_t next_lane;
+	bool armed;
+
+	// Why the loop failed.
+	int error;
+	struct ibv_wc bad;
+};
+
+_Static_assert(offsetof(struct worker, sent) - offsetof(struct worker, order) >= 128, "the order has its own cache line");
+
+// Builds the requests and posts the first receives.
+enum status worker_prepare(struct worker *w);
+enum status worker_run(struct worker *w);
+void worker_order(struct worker *w, enum order order);
+void tally_read(const struct tally *tally, uint64_t *began, uint64_t *count, uint64_t *ticks, uint64_t *paused);
+
+#endif
