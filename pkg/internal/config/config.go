@@ -95,6 +95,7 @@ type Queues struct {
 	SRQ          bool `json:"srq"`           // --use-srq
 	Events       bool `json:"events"`        // -e
 	Vector       int  `json:"vector"`        // -X
+	NoReorder    bool `json:"-"`             // --no_enhanced_reorder; stock 6.28 compares it
 }
 
 // Path is the port that a run uses, and the way from it to the peer.
@@ -138,6 +139,7 @@ type Control struct {
 	WireVersion      string // --wire-version: announce it and speak only stock's dialect
 	ShortNegotiation bool   // --wire-no-mlx5: the stock server was built without libmlx5
 	SkipVersions     bool   // --dont_xchg_versions
+	IdleIterations   uint64 // -n in an endless run without -D: unused, but stock 6.28 compares it
 
 	ConnectWait  time.Duration // --connect-wait; 0 tries once
 	StallTimeout time.Duration // --stall-timeout
@@ -161,6 +163,7 @@ type Place struct {
 	CPUs     []int // --pin_cores
 	NUMANode int   // --numa_node, or Auto for the device's
 	NoNUMA   bool  // --disable_numa
+	Workers  int   // threads among which the QPs are dealt
 }
 
 // Output is what is reported, and how.

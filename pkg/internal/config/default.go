@@ -36,7 +36,7 @@ func Default(test Test) Config {
 		Path:    Path{Port: 1, MTU: Auto, GIDIndex: Auto, TOS: Auto, AckTimeout: 14, RetryCount: maxRetryCount},
 		Control: Control{Port: 18515, ConnectWait: 10 * time.Second, StallTimeout: 25 * time.Second},
 		Memory:  Memory{RelaxedOrdering: true},
-		Place:   Place{NUMANode: Auto},
+		Place:   Place{NUMANode: Auto, Workers: 1},
 	}
 	if test.Metric == Latency {
 		c.Size, c.Queues.TxDepth = 2, 1

@@ -53,7 +53,7 @@ func (c *Config) resolveLength() {
 	if c.Endless {
 		c.Sweep = false
 		if c.Duration == 0 {
-			c.Duration = defaultPeriod
+			c.Duration, c.Control.IdleIterations = defaultPeriod, c.Iterations
 		}
 	}
 	if c.Sweep {
@@ -160,6 +160,9 @@ func (c *Config) resolveMemory() {
 	// Plain write latency watches the last byte of a message, which must start as zero and land last.
 	if c.PingPong() && !c.Consumes() {
 		m.RelaxedOrdering, m.PayloadFile = false, ""
+	}
+	if c.Validate { // a chunk's counter must land after its data
+		m.RelaxedOrdering = false
 	}
 	if m.File != "" && m.HugePages {
 		c.Output.Warn("--use_hugepages has no effect with --mmap; map a file on hugetlbfs instead")

@@ -37,6 +37,15 @@ func (t *Traffic) Timed() bool { return t.Duration > 0 && !t.Endless }
 // Reliable reports whether the transport delivers every message.
 func (t *Traffic) Reliable() bool { return t.Transport == RC }
 
+// SizeWithin returns the size of a run on a path of the given MTU. A datagram is one packet, so UD
+// lowers a size that the user did not choose.
+func (t *Traffic) SizeWithin(mtu int) int {
+	if t.Transport == UD && !t.SizeGiven {
+		return min(t.Size, mtu)
+	}
+	return t.Size
+}
+
 // Sizes lists the message sizes of the run, in order.
 func (t *Traffic) Sizes() []int {
 	if !t.Sweep {

@@ -57,7 +57,7 @@ func TestSyntax(t *testing.T) {
 		"--timeout 90":              {"--timeout=1m30s", "--timeout 90.0"},
 		"--bind_source_ip 10.0.0.1": {"--source_ip 10.0.0.1", "-j ::ffff:10.0.0.1", "--bind_source_ip 10.0.0.1 -j 10.0.0.2"},
 		"": {
-			"-m 0", "-L 64", "--no_ddp", "--no_enhanced_reorder", "--out_json_file x", "-f 9", "--rate_units g",
+			"-m 0", "-L 64", "--out_json_file x", "-f 9", "--rate_units g",
 			"-Z -P -v -B 00:11:22:33:44:55 --tcp --vlan_pcp 3 --typical_pkt_size 0",
 		},
 	} {
@@ -92,13 +92,15 @@ func TestOptionsSetTheirFields(t *testing.T) {
 		{"ib_write_bw", "-b", func(c *c) { c.Bidirectional = true }},
 		{"ib_write_bw", "-N", func(c *c) { c.NoPeak = true }},
 		{"ib_write_bw", "-D 10 -f 1", func(c *c) { c.Iterations, c.Duration, c.Margin = 0, 10*time.Second, time.Second }},
-		{"ib_write_bw", "--run_infinitely", func(c *c) { c.Endless, c.Iterations, c.Duration = true, 0, 5*time.Second }},
+		{"ib_write_bw", "--run_infinitely", func(c *c) {
+			c.Endless, c.Iterations, c.Duration, c.Control.IdleIterations = true, 0, 5*time.Second, 5000
+		}},
 		{"ib_write_bw -R", "--reversed", func(c *c) { c.Reversed = true }},
 		{"ib_write_bw", "--perform_warm_up", func(c *c) { c.WarmUp = true }},
 		{"ib_write_bw", "--write_with_imm", func(c *c) { c.Immediate, c.Queues.RxDepth = true, 512 }},
 		{"ib_send_bw", "--send_with_imm", func(c *c) { c.Immediate = true }},
 		{"ib_atomic_lat", "-A CMP_AND_SWAP", func(c *c) { c.AtomicOp = config.CompareAndSwap }},
-		{"ib_read_bw", "--data_validation", func(c *c) { c.Validate = true }},
+		{"ib_read_bw", "--data_validation", func(c *c) { c.Validate, c.Memory.RelaxedOrdering = true, false }},
 		{"ib_read_bw --data_validation", "--data_validation_debug", func(c *c) { c.Output.ValidationDebug = true }},
 		{"ib_send_bw", "-g", func(c *c) { c.Multicast, c.Transport = true, config.UD }},
 		{"ib_send_bw -g", "-M 255:0x10:0:0:0:0:0:0:0:0:0:0:0:0:0:010", func(c *c) { c.Path.Group = [16]byte{255, 16, 15: 8} }},
@@ -120,6 +122,7 @@ func TestOptionsSetTheirFields(t *testing.T) {
 		{"ib_send_lat", "-e -X 3", func(c *c) { c.Queues.Events, c.Queues.Vector = true, 3 }},
 		{"ib_send_bw", "--cqe_poll 65535", func(c *c) { c.Queues.PollBatch = 65535 }},
 		{"ib_write_bw", "--disable_dynamic_polling", func(c *c) { c.Queues.AdaptivePoll = false }},
+		{"ib_write_bw", "--no_ddp", func(c *c) { c.Queues.NoReorder = true }},
 		{"ib_write_bw", "--use_old_post_send", func(c *c) { c.Queues.OldPostSend = true }},
 
 		{"ib_write_bw", "-i 2", func(c *c) { c.Path.Port = 2 }},

@@ -219,6 +219,6 @@ var queueOptions = []option{
 	{
 		long: "no_enhanced_reorder", aliases: []string{"no_ddp"},
 		help:  "Leave mlx5's out-of-order placement off, as it always is in this release",
-		value: ignored,
+		value: turnOn(func(d *draft) *bool { return &d.Queues.NoReorder }),
 	},
 }

@@ -1,0 +1,135 @@
+// Package cm makes connections through rdma_cm, and says in plain words why one failed.
+package cm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/perftest-go/perftest-go/pkg/ib"
+)
+
+const (
+	resolveTimeout = 2 * time.Second
+	backlog        = 1024 // a stock client asks for all its QPs at once
+)
+
+// ErrNoDevice marks a failure that trying again will not cure.
+var ErrNoDevice = errors.New("no RDMA device serves")
+
+// NewChannel opens rdma_cm.
+func NewChannel() (*ib.CMChannel, error) {
+	channel, err := ib.NewCMChannel()
+	if err != nil {
+		return nil, fmt.Errorf("open rdma_cm: %w; it needs /dev/infiniband/rdma_cm: try modprobe rdma_ucm", err)
+	}
+	return channel, nil
+}
+
+// Listen takes requests on a port of source, or of every address if source is zero.
+func Listen(channel *ib.CMChannel, kind ib.QPType, source netip.Addr, port int) (*ib.CMID, error) {
+	addresses := []netip.Addr{source}
+	if !source.IsValid() {
+		addresses = []netip.Addr{netip.IPv6Unspecified(), netip.IPv4Unspecified()} // the first takes both, if IPv6 is on
+	}
+	var failure error
+	for _, address := range addresses {
+		id, err := channel.NewID(kind)
+		if err != nil {
+			return nil, err
+		}
+		if failure = id.Listen(netip.AddrPortFrom(address, uint16(port)), backlog); failure == nil {
+			return id, nil
+		}
+		_ = id.Close() // the failure to listen is the one to report
+		if errors.Is(failure, syscall.EADDRINUSE) {
+			break
+		}
+	}
+	if source.IsValid() && errors.Is(failure, syscall.ENODEV) {
+		return nil, unserved(source)
+	}
+	return nil, failure
+}
+
+// Route says where a connection goes.
+type Route struct {
+	Source netip.Addr // zero to leave it to routing
+	Peer   netip.AddrPort
+	TOS    int // negative for none
+}
+
+// Resolve returns an id that is ready to connect.
+func Resolve(ctx context.Context, channel *ib.CMChannel, kind ib.QPType, route Route) (*ib.CMID, error) {
+	id, err := channel.NewID(kind)
+	if err != nil {
+		return nil, err
+	}
+	if err := resolve(ctx, channel, id, route); err != nil {
+		_ = id.Close() // the failure to resolve is the one to report
+		if errors.Is(err, syscall.ENODEV) || errors.Is(err, syscall.EADDRNOTAVAIL) {
+			return nil, unserved(route.Peer.Addr())
+		}
+		return nil, err
+	}
+	return id, nil
+}
+
+func resolve(ctx context.Context, channel *ib.CMChannel, id *ib.CMID, route Route) error {
+	if err := id.ResolveAddr(route.Source, route.Peer, resolveTimeout); err != nil {
+		return err
+	}
+	if _, err := Await(ctx, channel, id, ib.CMAddrResolved); err != nil {
+		return err
+	}
+	if route.TOS >= 0 {
+		if err := id.SetTOS(uint8(route.TOS)); err != nil {
+			return err
+		}
+	}
+	if err := id.ResolveRoute(resolveTimeout); err != nil {
+		return err
+	}
+	_, err := Await(ctx, channel, id, ib.CMRouteResolved)
+	return err
+}
+
+// Await waits for the next event of id, which must be the one wanted.
+func Await(ctx context.Context, channel *ib.CMChannel, id *ib.CMID, want ib.CMEventType) (ib.CMEvent, error) {
+	for {
+		event, err := channel.Next(ctx)
+		switch {
+		case err != nil:
+			return event, err
+		case event.ID != id:
+		case event.Type == want:
+			return event, nil
+		default:
+			return event, Failure(event)
+		}
+	}
+}
+
+// Failure explains an event that ended an attempt to connect.
+func Failure(event ib.CMEvent) error {
+	switch {
+	case event.Type == ib.CMRejected, event.Type == ib.CMUnreachable && event.Status > 0: // the latter is UD's rejection
+		return fmt.Errorf("%w (%s, status %d)", syscall.ECONNREFUSED, event.Type, event.Status)
+	case event.Status < 0:
+		return fmt.Errorf("%w (%s)", syscall.Errno(-event.Status), event.Type)
+	default:
+		return fmt.Errorf("unexpected %s, status %d", event.Type, event.Status)
+	}
+}
+
+func unserved(address netip.Addr) error {
+	served := "no local address has one"
+	if list := servedAddresses(); len(list) > 0 {
+		served = "here those are " + strings.Join(list, ", ")
+	}
+	return fmt.Errorf("%w %s; rdma_cm needs the address of an RDMA interface, and %s", ErrNoDevice, address, served)
+}

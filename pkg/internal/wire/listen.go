@@ -1,0 +1,164 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/perftest-go/perftest-go/pkg/ib"
+	"github.com/perftest-go/perftest-go/pkg/internal/cm"
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/undo"
+)
+
+// maxCallers bounds the connections that have yet to show that they are clients. One more pushes
+// out the oldest.
+const maxCallers = 64
+
+// A caller finishes opening a connection that has been asked for.
+type caller func(context.Context) (conn, error)
+
+// Listener waits for a client.
+type Listener struct {
+	cfg  *config.Config
+	next func(context.Context) (caller, error)
+	undo undo.Stack
+}
+
+// Listen opens the control port.
+func Listen(cfg *config.Config) (*Listener, error) {
+	l := &Listener{cfg: cfg}
+	listen := l.listenTCP
+	if cfg.Control.CM {
+		listen = l.listenCM
+	}
+	if err := listen(); err != nil {
+		switch {
+		case errors.Is(err, syscall.EADDRINUSE):
+			err = fmt.Errorf("%w; another server has it: end that one, or choose another port with -p", err)
+		case errors.Is(err, syscall.EADDRNOTAVAIL):
+			err = fmt.Errorf("%w; --bind_source_ip must be an address of this host", err)
+		case errors.Is(err, syscall.EACCES):
+			err = fmt.Errorf("%w; choose a port above 1023 with -p", err)
+		}
+		return nil, l.undo.Fail(fmt.Errorf("Couldn't listen to port %d: %w", cfg.Control.Port, err)) //nolint:staticcheck // stock's phrase
+	}
+	return l, nil
+}
+
+func (l *Listener) listenTCP() error {
+	control, host := &l.cfg.Control, ""
+	if control.Source.IsValid() {
+		host = control.Source.String()
+	}
+	options := net.ListenConfig{KeepAlive: keepAlive, Control: giveUpAfter(control.StallTimeout)}
+	listener, err := options.Listen(context.Background(), "tcp", net.JoinHostPort(host, strconv.Itoa(control.Port)))
+	if err != nil {
+		return cause(err)
+	}
+	l.undo.Own(listener)
+	tcp := listener.(*net.TCPListener)
+	l.next = func(ctx context.Context) (caller, error) {
+		var accepted *net.TCPConn
+		err := interruptibly(ctx, tcp.SetDeadline, func() (err error) {
+			accepted, err = tcp.AcceptTCP()
+			return err
+		})
+		return func(context.Context) (conn, error) { return &tcpConn{TCPConn: accepted}, nil }, err
+	}
+	return nil
+}
+
+func (l *Listener) listenCM() error {
+	channel, err := cm.NewChannel()
+	if err != nil {
+		return err
+	}
+	l.undo.Own(channel)
+	listener, err := cm.Listen(channel, ib.RC, l.cfg.Control.Source, l.cfg.Control.Port)
+	if err != nil {
+		return err
+	}
+	l.undo.Own(listener)
+	l.next = func(ctx context.Context) (caller, error) {
+		for {
+			event, err := channel.Next(ctx)
+			if err != nil {
+				return nil, err
+			}
+			if event.Type == ib.CMDeviceRemoval {
+				return nil, cm.Failure(event)
+			}
+			if event.Type != ib.CMConnectRequest {
+				continue
+			}
+			// A failure of our own resources would meet every client alike.
+			c, err := cm.Take(event.ID)
+			return func(ctx context.Context) (conn, error) { return c, c.Accept(ctx, l.cfg.Path.RetryCount) }, err
+		}
+	}
+	return nil
+}
+
+// Accept returns the first connection that greets like a perftest, and stops listening. Probes,
+// garbage and idle connections come and go without effect.
+func (l *Listener) Accept(ctx context.Context) (Peer, error) {
+	client, err := l.screen(ctx)
+	if err = errors.Join(err, l.Close()); err != nil {
+		if client != nil {
+			_ = client.Close()
+		}
+		return nil, fmt.Errorf("wait for a client: %w", err)
+	}
+	return greetClient(ctx, l.cfg, client)
+}
+
+func (l *Listener) screen(ctx context.Context) (client *link, err error) {
+	ctx, found := context.WithCancel(ctx)
+	defer found()
+	var (
+		screening sync.WaitGroup
+		first     sync.Once
+		dismiss   [maxCallers]context.CancelFunc
+	)
+	for turn := 0; ; turn = (turn + 1) % maxCallers {
+		var open caller
+		if open, err = l.next(ctx); err != nil {
+			break
+		}
+		if dismiss[turn] != nil {
+			dismiss[turn]()
+		}
+		callerCtx, cancel := context.WithTimeout(ctx, l.cfg.Control.StallTimeout)
+		dismiss[turn] = cancel
+		screening.Add(1)
+		go func() {
+			defer screening.Done()
+			defer cancel()
+			c, err := open(callerCtx)
+			if err != nil {
+				return
+			}
+			candidate := newLink(c)
+			if greets(callerCtx, l.cfg, candidate) {
+				first.Do(func() { client, candidate = candidate, nil; found() })
+			}
+			if candidate != nil {
+				_ = candidate.Close()
+			}
+		}()
+	}
+	found()
+	screening.Wait()
+	if client != nil {
+		return client, nil
+	}
+	return nil, err
+}
+
+// Close stops listening.
+func (l *Listener) Close() error { return l.undo.Close() }

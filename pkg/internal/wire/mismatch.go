@@ -1,0 +1,65 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+)
+
+// errMismatch is a failure that both sides find for themselves, so neither has to tell the other.
+var errMismatch = errors.New("give both sides the same")
+
+// mismatch words a difference the way that people who know stock search for.
+func mismatch(what, ours, theirs string) error {
+	return fmt.Errorf("%s mismatch: local=%s, remote=%s; %w", what, ours, printable(theirs), errMismatch)
+}
+
+// A term is something on which the two sides must agree.
+type term struct {
+	name string
+	of   func(*config.Config) any
+}
+
+var sharedTerms = []term{
+	{"tool", func(c *config.Config) any { return c.Tool() }},
+	{"connection type (-c)", func(c *config.Config) any { return c.Transport }},
+	{"immediate data (--send_with_imm, --write_with_imm)", func(c *config.Config) any { return c.Immediate }},
+	{"atomic type (-A)", func(c *config.Config) any { return c.AtomicOp }},
+	{"multicast (-g)", func(c *config.Config) any { return c.Multicast }},
+	{"all sizes (-a)", func(c *config.Config) any { return c.Sweep }},
+	{"size (-s)", func(c *config.Config) any { return c.Size }},
+	{"number of QPs (-q)", func(c *config.Config) any { return c.QPs }},
+	{"bidirectional (-b)", func(c *config.Config) any { return c.Bidirectional }},
+	{"--reversed", func(c *config.Config) any { return c.Reversed }},
+	{"rdma_cm QPs (-R)", func(c *config.Config) any { return c.Path.CM }},
+	{"--data_validation", func(c *config.Config) any { return c.Validate }},
+	{"tx depth (-t, at most -n), which --data_validation shares,", func(c *config.Config) any {
+		if !c.Validate {
+			return nil
+		}
+		return c.Queues.TxDepth
+	}},
+}
+
+// A passive side has no count of its own, and follows the other.
+var countingTerms = []term{
+	{"--run_infinitely", func(c *config.Config) any { return c.Endless }},
+	{"duration (-D)", func(c *config.Config) any { return c.Duration }},
+	{"iterations (-n)", func(c *config.Config) any { return c.Iterations }},
+}
+
+// compare names the first thing in which the two sides were told to run different tests.
+func compare(ours, theirs config.Config, mtu int) error {
+	ours.Size, theirs.Size = ours.SizeWithin(mtu), theirs.SizeWithin(mtu)
+	terms := sharedTerms
+	if !ours.OneSided() {
+		terms = append(terms[:len(terms):len(terms)], countingTerms...)
+	}
+	for _, t := range terms {
+		if local, remote := t.of(&ours), t.of(&theirs); local != remote {
+			return mismatch(t.name, fmt.Sprint(local), fmt.Sprint(remote))
+		}
+	}
+	return nil
+}

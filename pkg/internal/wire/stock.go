@@ -1,0 +1,270 @@
+package wire
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+	"time"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/result"
+)
+
+// stock speaks the protocol of stock perftest 5.60 to 6.29. All of it is exchanges: a message from
+// the side that connected, and then one of the same length back.
+type stock struct {
+	*link
+	cfg          *config.Config
+	ours, theirs version // 0 with --dont_xchg_versions
+	script       script
+
+	keys, peerKeys []result.Endpoint
+	form           textForm
+	keyLength      int  // on rdma_cm
+	afterTraffic   bool // the next answer comes only when the peer's traffic is over
+}
+
+func newStock(cfg *config.Config, l *link, ours, theirs version) *stock {
+	s := &stock{
+		link: l, cfg: cfg, ours: ours, theirs: theirs,
+		script: scriptFor(&cfg.Traffic, min(ours, theirs) >= versionSecondKeys),
+		keys:   make([]result.Endpoint, 1), keyLength: shortBinaryKey,
+	}
+	if theirs >= versionLongKey {
+		s.keyLength = longBinaryKey
+	}
+	return s
+}
+
+// exchange makes one exchange. compose gets the client's message on the server, and nil on the client.
+func (s *stock) exchange(ctx context.Context, read func(context.Context) ([]byte, error), compose func(theirs []byte) []byte) ([]byte, error) {
+	limited, cancel := patient(ctx, s.cfg.Control.StallTimeout)
+	defer cancel()
+	if !s.afterTraffic {
+		ctx = limited
+	}
+	s.afterTraffic = false
+	if !s.cfg.Listens() {
+		if err := s.write(ctx, compose(nil)); err != nil {
+			return nil, s.explain(err)
+		}
+	}
+	theirs, err := read(ctx)
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	select {
+	case <-s.arrival: // so that the next arrival means that the peer has moved on
+	default:
+	}
+	if s.cfg.Listens() {
+		// A client may leave as soon as it has the last answer. If more is due, reading it fails.
+		if err := s.write(ctx, compose(theirs)); err != nil && !errors.Is(err, ErrGone) {
+			return nil, err
+		}
+	}
+	return theirs, nil
+}
+
+func (s *stock) explain(err error) error {
+	if !errors.Is(err, ErrGone) {
+		return err
+	}
+	return fmt.Errorf("%w; it announced perftest %v (we announced %v), whose protocol carries no reason: see its output, "+
+		"and check that both sides run the same tool with the same options", err, s.theirs, s.ours)
+}
+
+func (s *stock) swap(ctx context.Context, ours []byte) ([]byte, error) {
+	return s.exchange(ctx,
+		func(ctx context.Context) ([]byte, error) { return s.read(ctx, len(ours)) },
+		func([]byte) []byte { return ours })
+}
+
+func (s *stock) Agree(ctx context.Context, offer Offer) (Terms, error) {
+	if s.cfg.Control.SkipVersions {
+		return settle(offer.Fabric, offer.Fabric)
+	}
+	var answers [3][]byte
+	for i, ours := range [][]byte{
+		binary.BigEndian.AppendUint32(nil, uint32(offer.PageSize)),
+		binary.BigEndian.AppendUint32(nil, uint32(offer.CacheLine)),
+		{'0' + byte(bits.Len(uint(offer.MTU>>8))), 0}, // enum ibv_mtu as text
+	} {
+		var err error
+		if answers[i], err = s.swap(ctx, ours); err != nil {
+			return Terms{}, err
+		}
+	}
+	theirs := Fabric{PageSize: int(int32(binary.BigEndian.Uint32(answers[0]))), CacheLine: int(int32(binary.BigEndian.Uint32(answers[1])))}
+	if digit := answers[2][0]; '1' <= digit && digit <= '5' {
+		theirs.MTU = 128 << (digit - '0')
+	}
+	terms, err := settle(offer.Fabric, theirs)
+	if err != nil || s.theirs != versionNegotiates && min(s.ours, s.theirs) < versionNegotiates {
+		return terms, err
+	}
+	if theirs.Reads, err = s.negotiate(ctx, terms.MTU, offer.Reads); err != nil {
+		return Terms{}, err
+	}
+	return settle(offer.Fabric, theirs)
+}
+
+func (s *stock) Couple(ctx context.Context, connect func(context.Context) error) error {
+	if s.theirs == versionEarlyRDMACM && s.coupleEarly(ctx, connect) {
+		return nil
+	}
+	if _, err := s.play(ctx, "K", Report{}); err != nil {
+		return err
+	}
+	if err := connect(ctx); err != nil {
+		return err
+	}
+	_, err := s.play(ctx, "K", Report{})
+	return err
+}
+
+// coupleEarly tries to connect without a barrier, as 5.60 did before release 4.4-0.4. A later
+// client shows itself by sending the barrier, and a later server by not listening before it.
+func (s *stock) coupleEarly(ctx context.Context, connect func(context.Context) error) bool {
+	limit := time.Second
+	if s.cfg.Listens() {
+		limit = s.cfg.Control.StallTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	connected := make(chan bool)
+	go func() { connected <- connect(ctx) == nil }()
+	select {
+	case early := <-connected:
+		return early
+	case <-s.arrival:
+	}
+	select {
+	case early := <-connected: // the message may be an early client's first key
+		return early
+	case <-time.After(500 * time.Millisecond):
+		cancel()
+		return <-connected
+	}
+}
+
+func (s *stock) Introduce(ctx context.Context, ours []result.Endpoint) ([]result.Endpoint, error) {
+	s.keys, s.peerKeys = ours, make([]result.Endpoint, len(ours))
+	s.form = textForm{gid: ours[0].GID != [16]byte{}, tail: s.cfg.Validate}
+	_, err := s.play(ctx, s.script.introduce, Report{})
+	return s.peerKeys, err
+}
+
+func (s *stock) Confirm(ctx context.Context) error {
+	_, err := s.play(ctx, s.script.confirm, Report{})
+	return err
+}
+
+func (s *stock) Barrier(ctx context.Context) error {
+	_, err := s.play(ctx, s.script.before, Report{})
+	return err
+}
+
+func (s *stock) End(ctx context.Context, ours Report, last bool) (Report, error) {
+	steps := s.script.after
+	if s.cfg.Validate && s.cfg.Bidirectional {
+		steps = "K" + steps
+	}
+	if last {
+		steps += s.script.closing
+	}
+	s.afterTraffic = steps != ""
+	return s.play(ctx, steps, ours)
+}
+
+func (s *stock) play(ctx context.Context, steps string, ours Report) (theirs Report, err error) {
+	for _, next := range []step(steps) {
+		switch next {
+		case barrier:
+			_, err = s.swapKey(ctx, 0) // stock takes it for our key, so it must be true
+		case allKeys:
+			err = s.swapKeys(ctx)
+		case figures:
+			theirs, err = s.swapFigures(ctx, ours)
+		}
+		if err != nil {
+			return Report{}, err
+		}
+	}
+	return theirs, nil
+}
+
+// swapKeys also catches sides that are out of step, which stock would only show by hanging.
+func (s *stock) swapKeys(ctx context.Context) error {
+	for i := range s.keys {
+		key, err := s.swapKey(ctx, i)
+		if err != nil {
+			return err
+		}
+		known := s.peerKeys[i]
+		if known.QPN != 0 && known.QPN != key.QPN || i > 0 && key.QPN == s.peerKeys[0].QPN {
+			return errors.New("the peer has another number of QPs, or runs another tool; give both sides the same -q")
+		}
+		s.peerKeys[i] = key
+	}
+	return nil
+}
+
+func (s *stock) swapKey(ctx context.Context, i int) (theirs result.Endpoint, err error) {
+	read := func(ctx context.Context) (data []byte, err error) {
+		if s.overCM() {
+			if data, err = s.readChunk(ctx); err == nil {
+				theirs, err = decodeBinaryKey(data)
+				s.keyLength = len(data)
+			}
+		} else if data, err = s.readTextKey(ctx); err == nil {
+			theirs, s.form, err = decodeTextKey(data)
+		}
+		return data, err
+	}
+	_, err = s.exchange(ctx, read, func([]byte) []byte {
+		// A stock client issues as many reads as we offer, and fails if its device cannot.
+		if ours := &s.keys[i]; s.cfg.Queues.Reads == config.Auto && theirs.Reads > 0 {
+			ours.Reads = min(ours.Reads, theirs.Reads)
+		}
+		if s.overCM() {
+			return encodeBinaryKey(s.keys[i], s.keyLength)
+		}
+		return s.form.encode(s.keys[i])
+	})
+	return theirs, err
+}
+
+func (s *stock) readTextKey(ctx context.Context) ([]byte, error) {
+	for length := 1; ; length++ {
+		data, err := s.peek(ctx, length)
+		if err != nil {
+			return nil, err
+		}
+		if bytes.HasSuffix(data, []byte{0}) || length == longestTextKey {
+			return s.read(ctx, length)
+		}
+	}
+}
+
+func (s *stock) Notify(Notice)                  {}
+func (s *stock) Halt()                          {}
+func (s *stock) Halted() <-chan struct{}        { return nil }
+func (s *stock) Beat(uint64)                    {}
+func (s *stock) Motion() (motion, beats uint64) { return 0, 0 }
+
+// Notices tells of a client that has moved on to its next exchange. A server never speaks first.
+func (s *stock) Notices() <-chan Notice { return s.arrival }
+
+func (s *stock) Lost() <-chan struct{} { return s.ended }
+func (s *stock) Err() error            { return s.explain(s.err) }
+
+// Leave keeps the QP alive until the peer's last write is acknowledged, where no barrier does.
+func (s *stock) Leave(reason error) {
+	if reason == nil && s.script.closing == "" && !s.cfg.Client() {
+		s.linger(500 * time.Millisecond)
+	}
+}

@@ -1,0 +1,144 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+)
+
+// From 6.28 the sides swap a block of their parameters, and each exits at the first difference.
+// A build with libmlx5 adds 8 bytes, and does not announce it.
+const (
+	shortBlock  = 312
+	longBlock   = 320
+	readsOffset = 224 // max_qp_rd_atom, in the sender's byte order
+)
+
+type parameter struct {
+	name          string // stock's, and the option behind it
+	offset, width int
+	value         uint64
+	names         []string // of the values, if it is an enumeration
+	follows       bool     // as a server we can go along with the client's value
+}
+
+func parameters(cfg *config.Config, mtu int) []parameter {
+	transports := []string{"RC", "UC", "UD", "raw Ethernet", "XRC", "DC", "SRD"}
+	verbs := []string{"send", "send with immediate", "write", "write with immediate", "read", "atomic"}
+	onOff := []string{"off", "on"}
+	duration := cfg.Duration
+	if duration == 0 {
+		duration = 5 * time.Second
+	}
+	iterations := cmp.Or(cfg.Iterations, cfg.Control.IdleIterations)
+	passive := cfg.Passive()
+	return []parameter{
+		{"test_method (-a, --run_infinitely)", 0, 4, flag(cfg.Sweep) + 2*flag(cfg.Endless), []string{"one size", "-a", "--run_infinitely"}, false},
+		{"connection_type (-c)", 4, 4, uint64(slices.Index(transports, string(cfg.Transport))), transports, false},
+		{"verb", 8, 4, uint64(slices.Index(verbs, string(cfg.Verb))) + flag(cfg.Immediate), verbs, false},
+		{"tst", 12, 4, flag(cfg.Metric == config.Bandwidth), []string{"latency", "bandwidth"}, false},
+		{"atomicType (-A)", 16, 4, flag(cfg.AtomicOp == config.FetchAndAdd), []string{"CMP_AND_SWAP", "FETCH_AND_ADD"}, false},
+		{"test_type (-D)", 20, 4, flag(cfg.Duration > 0), []string{"iterations", "duration"}, passive},
+		{"report_fmt (--report_gbits)", 24, 4, flag(!cfg.Output.Gbits), []string{"Gb/s", "MiB/s"}, true},
+		{"size (-s)", 32, 8, uint64(cfg.SizeWithin(mtu)), nil, false},
+		{"iters (-n)", 40, 8, iterations, nil, passive || cfg.Endless},
+		{"aes_xts", 48, 4, 0, onOff, false},
+		{"num_of_qps (-q)", 52, 4, uint64(cfg.QPs), nil, false},
+		{"duration (-D)", 56, 4, uint64(duration / time.Second), nil, passive || cfg.Endless},
+		{"use_rdma_cm (-R, -z)", 60, 4, flag(cfg.Control.CM), onOff, false},
+		{"no_enhanced_reorder", 68, 4, flag(cfg.Queues.NoReorder), onOff, true},
+		{"sig_offload", 72, 4, 0, onOff, false},
+		{"data_validation", 76, 4, flag(cfg.Validate), onOff, false},
+	}
+}
+
+func flag(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func (p parameter) in(block []byte) uint64 {
+	if p.width == 4 {
+		return uint64(binary.BigEndian.Uint32(block[p.offset:]))
+	}
+	return binary.BigEndian.Uint64(block[p.offset:])
+}
+
+func (p parameter) show(value uint64) string {
+	if value < uint64(len(p.names)) {
+		return p.names[value]
+	}
+	return strconv.FormatUint(value, 10)
+}
+
+func encodeBlock(list []parameter, reads, length int) []byte {
+	block := make([]byte, length)
+	for _, p := range list {
+		copy(block[p.offset:], binary.BigEndian.AppendUint64(nil, p.value)[8-p.width:])
+	}
+	binary.NativeEndian.PutUint32(block[readsOffset:], uint32(reads))
+	return block
+}
+
+// negotiate returns the most outstanding reads that the peer's device serves.
+func (s *stock) negotiate(ctx context.Context, mtu, reads int) (int, error) {
+	list := parameters(s.cfg, mtu)
+	length := longBlock
+	if s.cfg.Control.ShortNegotiation || s.overCM() { // there both builds accept the short one
+		length = shortBlock
+	}
+	theirs, err := s.exchange(ctx, s.readBlock, func(theirs []byte) []byte {
+		if theirs != nil {
+			length = len(theirs)
+			for i, p := range list {
+				if p.follows {
+					list[i].value = p.in(theirs)
+				}
+			}
+		}
+		return encodeBlock(list, reads, length)
+	})
+	if err != nil {
+		return 0, err
+	}
+	if len(theirs) != length && !s.overCM() {
+		if length == shortBlock {
+			return 0, errors.New("the server was built with libmlx5: run both sides again, without --wire-no-mlx5")
+		}
+		return 0, errors.New("the server was built without libmlx5, and expects a shorter message: run both sides again, with --wire-no-mlx5 here")
+	}
+	for _, p := range list {
+		if value := p.in(theirs); value != p.value {
+			return 0, mismatch(p.name, p.show(p.value), p.show(value))
+		}
+	}
+	return int(int32(binary.NativeEndian.Uint32(theirs[readsOffset:]))), nil
+}
+
+func (s *stock) readBlock(ctx context.Context) ([]byte, error) {
+	if s.overCM() {
+		block, err := s.readChunk(ctx)
+		if err == nil && len(block) != shortBlock && len(block) != longBlock {
+			err = fmt.Errorf("the peer sent %d bytes where its parameters were due", len(block))
+		}
+		return block, err
+	}
+	if _, err := s.peek(ctx, shortBlock); err != nil {
+		return nil, err
+	}
+	brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	if block, err := s.read(brief, longBlock); err == nil {
+		return block, nil
+	}
+	return s.read(ctx, shortBlock)
+}
