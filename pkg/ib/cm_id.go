@@ -148,6 +148,11 @@ func (i *CMID) Addrs() (local, peer netip.Addr) {
 	return addrOf(C.rdma_get_local_addr(i.id)), addrOf(C.rdma_get_peer_addr(i.id))
 }
 
+// LocalPort returns the port that the id is bound to, which the kernel chooses if it is given 0.
+func (i *CMID) LocalPort() uint16 {
+	return binary.BigEndian.Uint16(binary.NativeEndian.AppendUint16(nil, uint16(C.rdma_get_src_port(i.id))))
+}
+
 func sockaddr(address netip.AddrPort) *C.struct_sockaddr {
 	port := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, address.Port()))
 	ip := address.Addr().Unmap()
