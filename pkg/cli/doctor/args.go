@@ -1,0 +1,108 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jessevdk/go-flags"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/doctor"
+)
+
+const usage = `[OPTIONS] [--listen | HOST]
+
+Checks this host's RDMA devices, ports and limits. With --listen on one host and
+its name on another, it also checks the path between them. It changes nothing,
+and exits with 1 if a check fails.`
+
+// The options that the benchmarks also have keep their names.
+type options struct {
+	Listen      bool    `long:"listen" description:"Wait for an ib_doctor on another host"`
+	Device      string  `short:"d" long:"ib-dev" value-name:"DEVICE" description:"Check only this device"`
+	Port        *uint8  `short:"i" long:"ib-port" value-name:"PORT" description:"Check only this port of a device"`
+	GIDIndex    *uint8  `short:"x" long:"gid-index" value-name:"INDEX" description:"Check the path from this GID"`
+	TCPPort     uint16  `short:"p" long:"port" value-name:"PORT" default:"18515" description:"TCP port on which the two meet"`
+	ConnectWait seconds `long:"connect-wait" value-name:"SECONDS" default:"10" description:"Keep trying to reach HOST for so long"`
+	Timeout     seconds `long:"timeout" value-name:"SECONDS" description:"Give up on the path after so long"`
+	JSON        bool    `long:"json" description:"Print one JSON object in place of the lines"`
+	Version     bool    `short:"V" long:"version" description:"Print the version"`
+}
+
+// seconds is a duration whose unit may be left out.
+type seconds time.Duration
+
+func (s *seconds) UnmarshalFlag(text string) error {
+	for _, unit := range []string{"", "s"} {
+		if duration, err := time.ParseDuration(text + unit); err == nil && duration >= 0 {
+			*s = seconds(duration)
+			return nil
+		}
+	}
+	return fmt.Errorf("%q is not a time such as 10 or 500ms", text)
+}
+
+// A request is what a command line asks for.
+type request struct {
+	doctor.Options
+	timeout time.Duration
+	json    bool
+	answer  string // the help or the version, if that is all
+}
+
+func parse(args []string) (request, error) {
+	var o options
+	parser := flags.NewParser(&o, flags.HelpFlag|flags.PassDoubleDash)
+	parser.Name, parser.Usage = "ib_doctor", usage
+	hosts, err := parser.ParseArgs(args)
+	if refusal := new(flags.Error); errors.As(err, &refusal) && refusal.Type == flags.ErrHelp {
+		return request{answer: strings.TrimSpace(refusal.Message)}, nil
+	}
+	if err != nil {
+		return request{}, err
+	}
+	if o.Version {
+		return request{answer: "ib_doctor of perftest-go " + config.Version}, nil
+	}
+	if err := o.check(hosts); err != nil {
+		return request{}, err
+	}
+
+	r := request{timeout: time.Duration(o.Timeout), json: o.JSON, Options: doctor.Options{
+		Device: o.Device, GIDIndex: config.Auto, Listen: o.Listen, TCPPort: int(o.TCPPort), ConnectWait: time.Duration(o.ConnectWait),
+	}}
+	if o.Port != nil {
+		r.Port = int(*o.Port)
+	}
+	if o.GIDIndex != nil {
+		r.GIDIndex = int(*o.GIDIndex)
+	}
+	if len(hosts) > 0 {
+		r.Server = bare(hosts[0])
+	}
+	return r, nil
+}
+
+func (o *options) check(hosts []string) error {
+	switch {
+	case len(hosts) > 1:
+		return fmt.Errorf("expected one host, got %q and %q", hosts[0], hosts[1])
+	case len(hosts) == 1 && o.Listen:
+		return fmt.Errorf("--listen takes no host, got %q", hosts[0])
+	case len(hosts) == 1 && bare(hosts[0]) == "": // an unset variable must not pass for a healthy path
+		return errors.New("the host is empty")
+	case len(hosts) == 0 && !o.Listen && o.GIDIndex != nil:
+		return errors.New("-x chooses one end of a path, so it needs --listen or a host")
+	case o.TCPPort == 0:
+		return errors.New("-p must be from 1 to 65535")
+	case o.Port != nil && *o.Port == 0:
+		return errors.New("-i counts ports from 1")
+	default:
+		return nil
+	}
+}
+
+// bare takes an IPv6 address out of the brackets that URLs put around it.
+func bare(host string) string { return strings.Trim(host, "[]") }

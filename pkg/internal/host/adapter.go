@@ -1,0 +1,95 @@
+package host
+
+import (
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+)
+
+// KernelDevices lists the RDMA devices that the kernel has, whether or not a program can use them.
+func (h Host) KernelDevices() []string { return h.names(devicesDir) }
+
+// WhyUnusable says why libibverbs cannot open one of the kernel's devices, and what to do about it.
+// If the device's file can be reached, the fault lies with the provider library.
+func (h Host) WhyUnusable(device string) (why string, reachable bool) {
+	var own []string
+	for _, name := range h.names(verbsDir) {
+		if h.text(path.Join(verbsDir, name, "ibdev")) == device {
+			own = append(own, path.Join(nodesDir, name))
+		}
+	}
+	opens := func(nodes []string) bool { return len(nodes) > 0 && h.openAny(nodes) == nil }
+	if !opens(own) && opens(h.glob(nodesDir, "uverbs*")) {
+		return "its uverbs file in /dev/infiniband is absent or forbidden, unlike that of another device; " +
+			"the file needs mode 0666, and a container needs a --device for it", false
+	}
+	return h.whyUnusable(), opens(own)
+}
+
+// NUMANode returns the node that a device is attached to, if the firmware says.
+func (h Host) NUMANode(device string) (int, bool) {
+	node, known := h.number(path.Join(devicesDir, device, "device/numa_node")) // -1 if unknown
+	return int(node), known
+}
+
+// PCIeLink is the width and speed of a PCI Express link.
+type PCIeLink struct {
+	Lanes         int
+	GigaTransfers float64 // a second, on each lane
+}
+
+// Gbps returns what the link carries in one direction, before packet headers.
+func (l PCIeLink) Gbps() float64 {
+	encoding := 128.0 / 130
+	if l.GigaTransfers < 8 {
+		encoding = 8.0 / 10
+	}
+	return float64(l.Lanes) * l.GigaTransfers * encoding
+}
+
+func (l PCIeLink) String() string { return fmt.Sprintf("x%d at %g GT/s", l.Lanes, l.GigaTransfers) }
+
+// PCIe returns the link that a device has, and the best that it could have.
+func (h Host) PCIe(device string) (current, best PCIeLink, known bool) {
+	// A virtual function has no link of its own.
+	for _, function := range []string{"device/physfn", "device"} {
+		read := func(which string) (PCIeLink, bool) {
+			prefix := path.Join(devicesDir, device, function, which)
+			lanes, _ := h.number(prefix + "_link_width")
+			speed := leadingNumber(h.text(prefix + "_link_speed")) // "16.0 GT/s PCIe" or "Unknown"
+			return PCIeLink{int(lanes), speed}, lanes > 0 && speed > 0
+		}
+		current, hasCurrent := read("current")
+		if best, hasBest := read("max"); hasCurrent && hasBest {
+			return current, best, true
+		}
+	}
+	return PCIeLink{}, PCIeLink{}, false
+}
+
+// PortGbps returns a port's rate, or 0 if its driver does not say.
+func (h Host) PortGbps(device string, port int) float64 {
+	return leadingNumber(h.text(path.Join(portDir(device, port), "rate"))) // "100 Gb/sec (4X EDR)"
+}
+
+// Netdev returns the network interface of a port, or "" if it has none.
+func (h Host) Netdev(device string, port int) string {
+	if name := h.text(path.Join(portDir(device, port), "gid_attrs/ndevs/0")); name != "" {
+		return name
+	}
+	// No GID names it on InfiniBand, or while the port is down.
+	interfaces := path.Join(devicesDir, device, "device/net")
+	for _, name := range h.names(interfaces) {
+		if h.text(path.Join(interfaces, name, "dev_port")) == strconv.Itoa(port-1) {
+			return name
+		}
+	}
+	return h.text(path.Join(devicesDir, device, "parent")) // Soft-RoCE
+}
+
+func leadingNumber(text string) float64 {
+	word, _, _ := strings.Cut(text, " ")
+	number, _ := strconv.ParseFloat(word, 64)
+	return number
+}
