@@ -1,0 +1,154 @@
+// Package perftest is the command line of the ib_* benchmarks: arguments, signals and exit status.
+package perftest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/bench"
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/option"
+	"github.com/perftest-go/perftest-go/pkg/internal/report"
+	"github.com/perftest-go/perftest-go/pkg/internal/result"
+)
+
+// Keeping main on the first thread keeps the loops off it: that one cannot be discarded.
+func init() { runtime.LockOSThread() }
+
+// Main runs the named tool, such as "ib_write_bw", with the process's arguments, and returns its
+// exit status.
+func Main(tool string) int {
+	ctx, release := interruptible()
+	defer release()
+	return run(ctx, tool, os.Args[1:], os.Stdout, os.Stderr)
+}
+
+// An interrupt is the signal that ended a run early.
+type interrupt struct{ signal syscall.Signal }
+
+func (interrupt) Error() string { return bench.ErrInterrupted.Error() }
+func (interrupt) Unwrap() error { return bench.ErrInterrupted }
+
+// interruptible returns a context that the first SIGINT or SIGTERM ends. A second one kills.
+func interruptible() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case received := <-signals:
+			cancel(interrupt{received.(syscall.Signal)})
+			time.Sleep(time.Second) // timeout(1) and mpirun send theirs twice
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func run(ctx context.Context, tool string, args []string, stdout, stderr io.Writer) int {
+	err := dispatch(ctx, tool, args, stdout, stderr)
+	if err == nil {
+		return 0
+	}
+	if !errors.As(err, new(reported)) {
+		_, _ = fmt.Fprintf(stderr, "%s: %v\n", tool, err) // nowhere is left to complain
+	}
+	if !errors.Is(err, bench.ErrInterrupted) {
+		return 1
+	}
+	cause := interrupt{syscall.SIGINT} // unless it is known to be another
+	errors.As(context.Cause(ctx), &cause)
+	return 128 + int(cause.signal)
+}
+
+// reported wraps an error that the report has already put in its own words.
+type reported struct{ error }
+
+func (r reported) Unwrap() error { return r.error }
+
+func dispatch(ctx context.Context, tool string, args []string, stdout, stderr io.Writer) error {
+	tests := config.Tests()
+	at := slices.IndexFunc(tests, func(test config.Test) bool { return test.Tool() == tool })
+	if at < 0 {
+		return errors.New("there is no such test")
+	}
+	request, err := option.Parse(tests[at], args)
+	switch {
+	case err != nil:
+		return err
+	case request.Help:
+		return option.Help(stdout, tests[at])
+	case request.Version:
+		_, err := fmt.Fprintf(stdout, "Version: %s\nperftest-go %s\n", config.StockVersion, config.Version)
+		return err
+	}
+	cfg := &request.Config
+	if limit := cfg.Control.Timeout; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out: the run has taken %v (--timeout)", limit))
+		defer cancel()
+	}
+	out, err := report.New(cfg, stdout, stderr)
+	if err != nil {
+		return err
+	}
+	return benchmark(ctx, cfg, &observer{Stock: out, cfg: cfg})
+}
+
+// An observer reports a run, and remembers what decides its exit status.
+type observer struct {
+	*report.Stock
+	cfg      *config.Config
+	missed   error // the first limit
+	cutShort bool
+}
+
+func (o *observer) Measured(row result.Row) error {
+	if o.missed == nil && !(row.CutShort && o.cfg.Endless) { // the stub of a period proves nothing
+		o.missed = report.CheckLimits(o.cfg, row)
+	}
+	o.cutShort = row.CutShort
+	return o.Stock.Measured(row)
+}
+
+func benchmark(ctx context.Context, cfg *config.Config, out *observer) (err error) {
+	session, err := bench.Connect(ctx, cfg, out)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if closing := session.Close(); closing != nil && err == nil {
+			err = fmt.Errorf("release the resources: %w", closing)
+		}
+	}()
+	ending := session.Measure(ctx)
+	if ending != nil && !errors.Is(ending, bench.ErrInterrupted) {
+		return ending
+	}
+	if err := out.Close(ctx.Err() != nil); err != nil {
+		return err
+	}
+	if cfg.Control.WaitDestroy > 0 {
+		select {
+		case <-time.After(cfg.Control.WaitDestroy):
+		case <-ctx.Done():
+		}
+	}
+	switch {
+	case ending == nil || session.Endless():
+		return out.missed
+	case out.cutShort:
+		return reported{ending}
+	default:
+		return ending
+	}
+}

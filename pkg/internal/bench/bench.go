@@ -1,0 +1,120 @@
+// Package bench is the engine: one run of any test, from meeting the peer to tearing down. It
+// prints nothing, and knows neither argv nor signals.
+package bench
+
+import (
+	"context"
+	"errors"
+	"runtime"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/host"
+	"github.com/perftest-go/perftest-go/pkg/internal/mem"
+	"github.com/perftest-go/perftest-go/pkg/internal/port"
+	"github.com/perftest-go/perftest-go/pkg/internal/result"
+	"github.com/perftest-go/perftest-go/pkg/internal/undo"
+	"github.com/perftest-go/perftest-go/pkg/internal/wire"
+	"github.com/perftest-go/perftest-go/pkg/stats"
+)
+
+// ErrInterrupted, as the cause with which a context ends, asks both sides to stop early and to
+// report what they have. Any other cause fails the run.
+var ErrInterrupted = errors.New("interrupted")
+
+// Observer hears what a run finds, when it finds it. An error from it fails the run.
+type Observer interface {
+	Listening() error
+	Connected(result.Setup) error
+	Measured(result.Row) error
+	Warn(line string)
+}
+
+// Session is one side of a run whose QPs are connected.
+type Session struct {
+	cfg      *config.Config
+	observer Observer
+	host     host.Host
+	clock    *stats.Clock
+	payload  []byte
+
+	port      *port.Port
+	placement host.Placement
+	peer      wire.Peer
+	terms     wire.Terms
+	path      path
+	coupler   *coupler // nil without -R
+	size      int      // of the largest message
+	reads     int      // that may be outstanding
+	memory    *memory
+	queues    *queues
+	remote    []result.Endpoint
+
+	undo undo.Stack
+}
+
+// Connect meets the peer and readies the QPs for traffic. What this host alone can refuse, it
+// refuses before it listens or dials.
+func Connect(ctx context.Context, cfg *config.Config, observer Observer) (*Session, error) {
+	s := &Session{cfg: cfg, observer: observer, host: host.Local(), clock: stats.NewClock()}
+	if err := s.connect(ctx); err != nil {
+		if s.peer != nil {
+			s.peer.Leave(err)
+		}
+		return nil, s.undo.Fail(err)
+	}
+	return s, nil
+}
+
+func (s *Session) connect(ctx context.Context) (err error) {
+	if file := s.cfg.Memory.PayloadFile; file != "" {
+		if s.payload, err = mem.LoadPayload(file); err != nil {
+			return err
+		}
+	}
+	for _, step := range []func(context.Context) error{s.openPort, s.meet, s.agree} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	var setup result.Setup
+	err = s.onPlacedThread(func() (err error) {
+		setup, err = s.setUp(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.observer.Connected(setup)
+}
+
+// onPlacedThread runs work where the loops will run, so that what it allocates is near them.
+func (s *Session) onPlacedThread(work func() error) error {
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread() // and never unlocked, so that the thread and its placement end here
+		err := s.placement.BindThread()
+		if err == nil {
+			err = work()
+		}
+		done <- err
+	}()
+	return <-done
+}
+
+// Endless reports whether the traffic goes on until it is interrupted. A passive side follows the
+// other in this, if it can know.
+func (s *Session) Endless() bool {
+	if s.native() {
+		return s.terms.Theirs.Config.Endless && s.cfg.Passive() || s.cfg.Endless && !s.cfg.Passive()
+	}
+	return s.cfg.Endless
+}
+
+// Close releases everything.
+func (s *Session) Close() error { return s.undo.Close() }
+
+// native reports whether the peer speaks our own protocol.
+func (s *Session) native() bool { return s.terms.Theirs != nil }
+
+// stock reports whether the peer speaks stock's.
+func (s *Session) stock() bool { return !s.native() && !s.cfg.Control.None }

@@ -1,0 +1,183 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/perftest-go/perftest-go/pkg/ib"
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/port"
+	"github.com/perftest-go/perftest-go/pkg/internal/result"
+)
+
+// What stock programs into a QP that it connects itself.
+const (
+	qKey     = 0x11111111
+	rnrTimer = 12
+	retries  = 7 // for an RNR, without limit
+)
+
+// setUp creates the memory and the QPs, and connects them to the peer's.
+func (s *Session) setUp(ctx context.Context) (result.Setup, error) {
+	if err := s.createResources(ctx); err != nil {
+		return result.Setup{}, err
+	}
+	ours, err := s.endpoints()
+	if err != nil {
+		return result.Setup{}, err
+	}
+	if s.remote, err = s.peer.Introduce(ctx, ours); err != nil {
+		return result.Setup{}, fmt.Errorf("exchange the QP addresses: %w", err)
+	}
+	if err := s.connectQPs(ours); err != nil {
+		return result.Setup{}, err
+	}
+	if err := s.peer.Confirm(ctx); err != nil {
+		return result.Setup{}, fmt.Errorf("wait for the peer to connect its QPs: %w", err)
+	}
+	return s.describe(ours), nil
+}
+
+func (s *Session) createResources(ctx context.Context) error {
+	if err := s.checkCredits(); err != nil {
+		return err
+	}
+	pd, err := s.port.Device.NewPD()
+	if err != nil {
+		return fmt.Errorf("set up %v: %w", s.port, err)
+	}
+	s.undo.Own(pd)
+	if s.memory, err = s.allocate(pd); err != nil {
+		return err
+	}
+	if s.queues, err = s.createQueues(pd); err != nil {
+		return err
+	}
+	if s.coupler != nil {
+		return s.coupler.couple(ctx)
+	}
+	for range s.cfg.QPs {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		qp, err := s.createQP(pd.NewQP)
+		if err != nil {
+			return err
+		}
+		s.undo.Own(qp)
+		s.queues.qps = append(s.queues.qps, qp)
+		err = qp.Init(ib.QPAttr{Port: s.port.Number, PKeyIndex: s.cfg.Path.PKeyIndex, QKey: qKey, Access: s.remoteAccess()})
+		if err != nil {
+			return fmt.Errorf("attach a QP to %v with --pkey_index %d: %w", s.port, s.cfg.Path.PKeyIndex, err)
+		}
+	}
+	return nil
+}
+
+func (s *Session) endpoints() ([]result.Endpoint, error) {
+	const psns = 1 << 24
+	target := inbox
+	if s.usesCredits() {
+		target = scratch
+	}
+	ours := make([]result.Endpoint, len(s.queues.qps))
+	for lane, qp := range s.queues.qps {
+		span := s.memory.span(lane, target)
+		e := result.Endpoint{
+			LID: s.port.LID, Reads: uint16(s.reads), QPN: qp.Number(), PSN: rand.Uint32N(psns),
+			RKey: span.RKey, Addr: span.Addr, GID: s.path.entry.GID,
+		}
+		if s.cfg.Validate {
+			e.Tail = s.memory.span(0, counters).Addr
+		}
+		if s.coupler != nil {
+			attr, _ := qp.Query() // the number is only shown
+			e.PSN = attr.PSN % psns
+		}
+		ours[lane] = e
+	}
+	if s.cfg.Multicast && s.cfg.Receives() {
+		group, err := s.joinGroup()
+		ours[0].QPN, ours[0].GID = result.MulticastQPN, group
+		return ours, err
+	}
+	return ours, nil
+}
+
+func (s *Session) connectQPs(ours []result.Endpoint) error {
+	if len(s.remote) > 0 {
+		if err := s.checkRemote(s.remote[0]); err != nil {
+			return err
+		}
+		s.reads = max(min(int(ours[0].Reads), int(s.remote[0].Reads), s.port.Adapter.MaxReadsIssued), 1)
+	}
+	if s.coupler != nil {
+		return nil
+	}
+	for lane := range s.queues.qps {
+		if err := s.connectQP(lane, ours[lane]); err != nil {
+			return fmt.Errorf("connect QP %d of %d: %w; %s", lane+1, s.cfg.QPs, err, s.routeAdvice())
+		}
+	}
+	return nil
+}
+
+func (s *Session) connectQP(lane int, ours result.Endpoint) error {
+	qp := s.queues.qps[lane]
+	attr := ib.QPAttr{
+		MTU: s.terms.MTU, ReadsServed: int(ours.Reads), RNRTimer: rnrTimer,
+		PSN: ours.PSN, ReadsIssued: s.reads, AckTimeout: s.cfg.Path.AckTimeout, Retries: retries, RNRRetries: retries,
+	}
+	if len(s.remote) > 0 {
+		attr.Peer, attr.PeerQPN, attr.PeerPSN = s.addressOf(lane), s.remote[lane].QPN, s.remote[lane].PSN
+	}
+	if err := qp.ReadyToReceive(attr); err != nil || !s.cfg.Sends() && s.cfg.Metric == config.Bandwidth {
+		return err
+	}
+	if err := qp.ReadyToSend(attr); err != nil || s.cfg.Transport != config.UD {
+		return err
+	}
+	return s.addDestination(attr.Peer, attr.PeerQPN, qKey)
+}
+
+// addDestination says where the next lane's datagrams go.
+func (s *Session) addDestination(address ib.Address, qpn, key uint32) error {
+	ah, err := s.queues.pd.NewAH(address)
+	if err != nil {
+		return err
+	}
+	s.undo.Own(ah)
+	s.queues.destinations = append(s.queues.destinations, ib.Destination{AH: ah, QPN: qpn, QKey: key})
+	return nil
+}
+
+func (s *Session) routeAdvice() string {
+	switch {
+	case len(s.remote) == 0:
+		return "check the port"
+	case s.path.global:
+		return fmt.Sprintf("check that %s has a route to the peer's GID %v, or choose another with -x",
+			port.Describe(s.path.entry), ib.GID(s.remote[0].GID))
+	default:
+		return fmt.Sprintf("check that LID %d is on this port's subnet", s.addressOf(0).LID)
+	}
+}
+
+func (s *Session) describe(ours []result.Endpoint) result.Setup {
+	setup := result.Setup{
+		Device: s.port.Device.Name(), Transport: "Unknown", Ethernet: s.ethernet(), MTU: s.terms.MTU, GIDIndex: -1,
+		Inline: s.queues.inline, Reads: s.reads, WRAPI: s.queues.builder, NUMANode: s.host.CurrentNode(),
+		Local: ours, Remote: s.remote,
+	}
+	switch s.port.Adapter.Transport {
+	case ib.TransportIB:
+		setup.Transport = "IB"
+	case ib.TransportIWARP:
+		setup.Transport = "IW"
+	}
+	if s.path.global {
+		setup.GIDIndex = s.path.entry.Index
+	}
+	return setup
+}

@@ -1,0 +1,150 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/host"
+	"github.com/perftest-go/perftest-go/pkg/internal/port"
+	"github.com/perftest-go/perftest-go/pkg/internal/wire"
+)
+
+// followsControl reports whether the run takes the port over which rdma_cm connects.
+func (s *Session) followsControl() bool {
+	return s.cfg.Path.CM || s.cfg.Control.CM && s.cfg.Path.Device == ""
+}
+
+func (s *Session) openPort(context.Context) error {
+	p, err := port.Open(s.cfg.Path.Device, s.cfg.Path.Port)
+	if err != nil {
+		return err
+	}
+	s.undo.Own(p)
+	s.port = p
+	if s.followsControl() && s.cfg.Path.Device == "" {
+		return s.checkHost() // the port is only a guess so far
+	}
+	return errors.Join(s.checkHost(), s.checkPort())
+}
+
+func (s *Session) meet(ctx context.Context) (err error) {
+	switch {
+	case s.cfg.Control.None:
+		s.peer = wire.Nobody{}
+	case s.cfg.Listens():
+		s.peer, err = s.accept(ctx)
+	default:
+		s.peer, err = wire.Dial(ctx, s.cfg, s.sourceFor)
+	}
+	if err != nil {
+		return err
+	}
+	s.undo.Own(s.peer)
+	if s.followsControl() {
+		if err := s.takeControlPort(); err != nil {
+			return err
+		}
+	}
+	if s.cfg.Path.CM {
+		if s.coupler, err = s.newCoupler(); err != nil {
+			return err
+		}
+	}
+	return s.place()
+}
+
+func (s *Session) accept(ctx context.Context) (wire.Peer, error) {
+	listener, err := wire.Listen(s.cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.observer.Listening(); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener.Accept(ctx)
+}
+
+// sourceFor makes rdma_cm leave through the port of -d, where several share the server's subnet.
+func (s *Session) sourceFor(server netip.Addr) netip.Addr {
+	if !s.cfg.Control.CM || s.cfg.Path.Device == "" {
+		return netip.Addr{}
+	}
+	table, _ := s.port.GIDs() // without it, routing decides
+	return table.Neighbour(server)
+}
+
+func (s *Session) takeControlPort() (err error) {
+	route := s.peer.Route()
+	if s.port, err = port.Of(route.ID.Device()); err != nil {
+		return err
+	}
+	if asked := s.cfg.Path.Device; asked != "" && asked != s.port.Device.Name() {
+		s.warn("-d %s has no effect: rdma_cm serves %v through %v", asked, route.Local, s.port)
+	}
+	return s.checkPort()
+}
+
+func (s *Session) place() (err error) {
+	place := s.cfg.Place
+	if s.placement, err = s.host.Placement(place, s.port.Device.Name()); err != nil {
+		return err
+	}
+	if len(place.CPUs) > 0 || place.NUMANode != config.Auto {
+		return s.placement.BindProcess()
+	}
+	return nil
+}
+
+func (s *Session) agree(ctx context.Context) error {
+	candidates, err := s.candidateGIDs()
+	if err != nil {
+		return err
+	}
+	ours := wire.Fabric{
+		PageSize: os.Getpagesize(), CacheLine: host.CacheLine(), MTU: s.ownMTU(), Reads: s.port.Adapter.MaxReadsServed,
+		Ethernet: s.ethernet(), Global: len(candidates) > 0, GIDs: candidates.Favourites(),
+	}
+	if s.terms, err = s.peer.Agree(ctx, wire.Offer{Fabric: ours}); err != nil {
+		return fmt.Errorf("agree on the test: %w", err)
+	}
+	if asked := s.cfg.Path.MTU; asked > s.port.MTU {
+		s.warn("-m %d is lowered to %d, the MTU of %v", asked, s.port.MTU, s.port)
+	}
+	if err := s.checkDatagram(s.terms.MTU); err != nil {
+		return err
+	}
+	s.size, s.reads = s.cfg.SizeWithin(s.terms.MTU), s.chooseReads()
+	return s.choosePath(candidates)
+}
+
+func (s *Session) ownMTU() int {
+	if s.cfg.Path.MTU != config.Auto {
+		return min(s.cfg.Path.MTU, s.port.MTU)
+	}
+	if usual := s.port.Traits().MTU; usual > 0 {
+		return min(usual, s.port.MTU)
+	}
+	return s.port.MTU
+}
+
+func (s *Session) chooseReads() int {
+	const widest = 255 // the field has eight bits
+	if !s.cfg.Fetches() && !s.cfg.Validate {
+		return 1
+	}
+	most, asked := max(min(s.terms.Reads, widest), 1), s.cfg.Queues.Reads
+	if asked > most {
+		s.warn("-o %d is lowered to %d, the most that the adapters allow", asked, most)
+	}
+	if asked == config.Auto {
+		return most
+	}
+	return min(asked, most)
+}
+
+// warn takes a line without the words that scripts take for a failure: see config.Output.Warn.
+func (s *Session) warn(format string, args ...any) { s.observer.Warn(fmt.Sprintf(format, args...)) }

@@ -1,0 +1,177 @@
+package bench
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/perftest-go/perftest-go/pkg/ib"
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/mem"
+)
+
+// An area is one of the parts of the buffer that each lane has.
+type area int
+
+const (
+	local    area = iota // what requests send, or fetch into
+	inbox                // what the peer writes, reads or sends into
+	scratch              // see loop.Lane
+	counters             // of --data_validation, which the peer adds to
+	areas
+)
+
+// A layout places the areas as stock does, so that the adapter sees the same addresses: each kind
+// together, or with --mr_per_qp each lane's together.
+type layout struct {
+	lanes   int
+	lengths [areas]int
+	perLane bool
+}
+
+func (l layout) offset(lane int, a area) int {
+	before := 0
+	for _, length := range l.lengths[:a] {
+		before += length
+	}
+	if l.perLane {
+		return lane*l.laneLength() + before
+	}
+	return before*l.lanes + lane*l.lengths[a]
+}
+
+func (l layout) laneLength() (total int) {
+	for _, length := range l.lengths {
+		total += length
+	}
+	return total
+}
+
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
+// memory is the registered buffer.
+type memory struct {
+	layout
+	bytes   []byte
+	regions []*ib.MR // one, or one for each lane
+	initial []byte   // the first page of the first inbox, before any traffic
+}
+
+func (m *memory) untouched() bool { return bytes.HasPrefix(m.area(0, inbox), m.initial) }
+
+func (m *memory) area(lane int, a area) []byte { return m.bytes[m.offset(lane, a):][:m.lengths[a]] }
+
+// span names the start of an area.
+func (m *memory) span(lane int, a area) ib.Span {
+	if m.perLane {
+		return m.regions[lane].Span(m.offset(0, a), 0)
+	}
+	return m.regions[0].Span(m.offset(lane, a), 0)
+}
+
+// headroom is the room in front of a datagram, which lets its payload start on a cache line.
+func (s *Session) headroom() int {
+	if s.cfg.Transport != config.UD {
+		return 0
+	}
+	return roundUp(ib.GRHSize, s.terms.CacheLine)
+}
+
+func (s *Session) layOut() layout {
+	const word = 8
+	line := s.terms.CacheLine
+	slot := roundUp(max(s.size, s.terms.PageSize), line)
+	l := layout{lanes: s.cfg.QPs, perLane: s.cfg.Memory.RegionPerQP}
+	l.lengths[local], l.lengths[inbox] = slot, slot+s.headroom()
+	if s.usesCredits() {
+		l.lengths[scratch] = line
+	}
+	if s.cfg.Validate {
+		ring := ringFor(s.cfg)
+		l.lengths[ring.source], l.lengths[ring.target] = roundUp(patterns*s.size, line), roundUp(ring.chunks*ring.chunk*s.size, line)
+		l.lengths[scratch], l.lengths[counters] = ring.chunks*word, ring.chunks*word
+	}
+	return l
+}
+
+func (s *Session) allocate(pd *ib.PD) (*memory, error) {
+	m := &memory{layout: s.layOut()}
+	buffer, err := mem.Allocate(m.lanes*m.laneLength(), s.cfg.Memory)
+	if err != nil {
+		return nil, err
+	}
+	s.undo.Own(buffer)
+	m.bytes = buffer.Bytes()
+	s.fill(m)
+	m.initial = bytes.Clone(m.area(0, inbox)[:min(s.terms.PageSize, m.lengths[inbox])])
+
+	length := len(m.bytes)
+	if m.perLane {
+		length = m.laneLength()
+	}
+	for rest := m.bytes; len(rest) > 0; rest = rest[length:] {
+		region, err := pd.Register(rest[:length], s.regionAccess())
+		if err != nil {
+			return nil, s.explainRegistration(err, len(m.bytes))
+		}
+		s.undo.Own(region)
+		m.regions = append(m.regions, region)
+	}
+	return m, nil
+}
+
+func (s *Session) fill(m *memory) {
+	for lane := range m.lanes {
+		clear(m.area(lane, scratch))
+		switch {
+		case s.cfg.Validate:
+			ringFor(s.cfg).prepare(m, lane)
+		case s.cfg.PingPong() && !s.cfg.Consumes(): // a round shows in a byte that starts as zero
+			clear(m.area(lane, local))
+			clear(m.area(lane, inbox))
+		default:
+			mem.Fill(m.area(lane, local), s.payload)
+			mem.Fill(m.area(lane, inbox), s.payload)
+		}
+	}
+}
+
+// remoteAccess is what the peer may do here: no more than the test needs.
+func (s *Session) remoteAccess() (access ib.Access) {
+	if s.cfg.Verb == config.Write || s.usesCredits() {
+		access |= ib.AccessRemoteWrite
+	}
+	if s.cfg.Verb == config.Read {
+		access |= ib.AccessRemoteRead
+	}
+	if s.cfg.Verb == config.Atomic || s.cfg.Validate {
+		access |= ib.AccessRemoteAtomic
+	}
+	return access
+}
+
+func (s *Session) regionAccess() ib.Access {
+	access := ib.AccessLocalWrite | s.remoteAccess()
+	if s.cfg.Verb == config.Read && s.iWARP() { // there the answer to a read is a write
+		access |= ib.AccessRemoteWrite
+	}
+	if s.cfg.Memory.OnDemand {
+		access |= ib.AccessOnDemand
+	}
+	if s.cfg.Memory.RelaxedOrdering {
+		access |= ib.AccessRelaxedOrdering
+	}
+	return access
+}
+
+func (s *Session) explainRegistration(err error, needed int) error {
+	options := &s.cfg.Memory
+	switch {
+	case options.OnDemand && (errors.Is(err, syscall.EOPNOTSUPP) || errors.Is(err, syscall.EINVAL)):
+		err = fmt.Errorf("%w; %v has no on-demand paging for this test: leave --odp out", err, s.port)
+	case options.File != "" && errors.Is(err, syscall.EFAULT):
+		err = fmt.Errorf("%w; the kernel does not pin the pages of %s: --mmap a file on tmpfs or hugetlbfs", err, options.File)
+	}
+	return fmt.Errorf("register %d bytes (Couldn't allocate MR): %w", needed, mem.ExplainLimit(err, needed))
+}

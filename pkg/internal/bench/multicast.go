@@ -1,0 +1,56 @@
+package bench
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+
+	"github.com/perftest-go/perftest-go/pkg/ib"
+	"github.com/perftest-go/perftest-go/pkg/internal/port"
+)
+
+// The default groups. Stock's is of interface-local scope and IPv6 only, so it cannot cross RoCE.
+var (
+	ipv4Group = netip.MustParseAddr("239.2.201.133")
+	ipv6Group = netip.MustParseAddr("ff0e:0:2:c985::")
+)
+
+func (s *Session) group() ib.GID {
+	group := ib.GID(s.cfg.Path.Group)
+	switch {
+	case group != ib.GID{}:
+	case port.IsIPv4(s.path.entry.GID):
+		group = ipv4Group.As16()
+	default:
+		group = ipv6Group.As16()
+	}
+	if s.cfg.Client() { // of a ping-pong, which must not hear itself
+		group[len(group)-1]++
+	}
+	return group
+}
+
+// joinGroup makes the QP receive what is sent to the group that it returns.
+func (s *Session) joinGroup() (ib.GID, error) {
+	group, qp := s.group(), s.queues.qps[0]
+	if err := qp.Attach(group, 0); err != nil {
+		return group, fmt.Errorf("attach to the multicast group %v: %w; -M must name a multicast address", group, err)
+	}
+	s.undo.Push(func() error { return qp.Detach(group, 0) })
+
+	// Switches and the IP stack pass on only those groups that a socket has joined.
+	address := net.IP(group[:])
+	if port.IsIPv4(group) {
+		address = address[len(address)-net.IPv4len:]
+	}
+	netdev, err := net.InterfaceByIndex(s.path.entry.Interface)
+	if err != nil || !address.IsMulticast() {
+		return group, nil
+	}
+	member, err := net.ListenMulticastUDP("udp", netdev, &net.UDPAddr{IP: address})
+	if err != nil {
+		return group, fmt.Errorf("join the multicast group %v on %s: %w", address, netdev.Name, err)
+	}
+	s.undo.Own(member)
+	return group, nil
+}

@@ -1,0 +1,129 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/loop"
+	"github.com/perftest-go/perftest-go/pkg/internal/result"
+	"github.com/perftest-go/perftest-go/pkg/internal/wire"
+)
+
+// outcome turns a window of the loops' progress into this side's figures.
+func (t *traffic) outcome(w window, cpu float64) outcome {
+	o := outcome{Report: wire.Report{Size: t.plan.Size, CutShort: t.cutShort}, cpu: cpu}
+	stopped := !t.cfg.Endless || t.cutShort
+	if stopped {
+		o.Posted, _ = t.crew.Posted()
+	}
+	if t.plan.Pattern != loop.Stream {
+		if o.Received = o.Posted; t.abandoned && o.Posted > 0 {
+			o.Received--
+		}
+		if o.latency = t.sampledLatency(); t.cfg.Timed() {
+			o.latency = t.timedLatency(w)
+		}
+		return o
+	}
+
+	o.Sent, o.Arrived = flowOf(w.from.sent, w.to.sent, t.clock.Hz()), t.arrivals(w)
+	if !stopped {
+		return o
+	}
+	if _, arrived := t.crew.Progress(); t.notice != nil || !t.cutShort { // or more may have been under way
+		o.Received = arrived.Count
+	}
+	sentPeak, arrivedPeak := t.crew.Peaks()
+	if o.Sent != nil && !t.cfg.NoPeak {
+		o.Sent.Peak = max(sentPeak*t.clock.Hz(), o.Sent.Rate)
+	}
+	if o.Arrived != nil {
+		o.Arrived.Peak = arrivedPeak * t.clock.Hz()
+	}
+	return o
+}
+
+// flowOf returns nil if no message completed between the two.
+func flowOf(from, to loop.Tally, hz float64) *result.Flow {
+	if from.Ticks == 0 {
+		from.Ticks = to.Began
+	}
+	if to.Count == from.Count || to.Ticks <= from.Ticks {
+		return nil
+	}
+	messages, seconds := to.Count-from.Count, float64(to.Ticks-from.Ticks)/hz
+	return &result.Flow{Messages: messages, Seconds: seconds, Rate: float64(messages) / seconds}
+}
+
+// arrivals allows for each QP's first message, which was under way before a receiver's time began.
+func (t *traffic) arrivals(w window) *result.Flow {
+	from, to := w.from.arrived, w.to.arrived
+	if to.Count == 1 && from.Ticks == 0 {
+		from.Ticks = min(t.released, to.Began)
+	}
+	flow := flowOf(from, to, t.clock.Hz())
+	if flow != nil && from.Ticks == 0 {
+		flow.Rate = float64(flow.Messages-min(uint64(t.cfg.QPs), flow.Messages/2)) / flow.Seconds
+	}
+	return flow
+}
+
+// legs is the number of messages in a round.
+func (t *traffic) legs() float64 {
+	if t.plan.Pattern == loop.PingPong {
+		return 2
+	}
+	return 1
+}
+
+func (t *traffic) timedLatency(w window) *result.Latency {
+	flow := flowOf(w.from.sent, w.to.sent, t.clock.Hz())
+	if flow == nil {
+		return nil
+	}
+	busy := flow.Seconds - float64(w.to.sent.Paused-w.from.sent.Paused)/t.clock.Hz()
+	return &result.Latency{Iterations: flow.Messages, Average: busy / float64(flow.Messages) / t.legs(), Rate: flow.Rate}
+}
+
+func (t *traffic) sampledLatency() *result.Latency {
+	series := t.crew.Series()
+	if series.Count == 0 {
+		return nil
+	}
+	seconds := 1 / t.clock.Hz() / t.legs()
+	var samples []float64
+	if t.keepsSamples() { // before Summarize reorders them
+		samples = slices.Grow(samples, len(series.Exact))
+		for _, ticks := range series.Exact {
+			samples = append(samples, float64(ticks)*seconds)
+		}
+	}
+	s := series.Summarize()
+	return &result.Latency{
+		Iterations: series.Count + 1, Samples: samples, ClockHz: t.clock.Hz(),
+		Average: s.TrimmedMean * seconds, Typical: s.TrimmedMedian * seconds, Stdev: s.TrimmedStdev * seconds,
+		Min: s.Min * seconds, Max: s.Max * seconds, P99: s.P99 * seconds, P999: s.P999 * seconds, Mean: s.Mean * seconds,
+	}
+}
+
+// checkOutcome fails a run that ended without a figure.
+func (t *traffic) checkOutcome(o outcome) error {
+	sent, arrived := t.crew.Progress()
+	stream := t.plan.Pattern == loop.Stream
+	switch {
+	case stream && t.plan.Receives && arrived.Count == 0 && t.notice != nil && (t.notice.Posted > 0 || t.stock()):
+		return fmt.Errorf("every message of %d bytes was lost on the way here. %s", o.Size, t.suspects())
+	case o.CutShort || t.cfg.Endless:
+		return nil
+	case !stream && sent.Count == 0 && t.abandoned:
+		return fmt.Errorf("the first message of %d bytes, or its answer, was lost. %s", o.Size, t.suspects())
+	case t.progress() == 0:
+		return errors.New("nothing ever completed. " + t.suspects())
+	case !stream && o.latency == nil, stream && (t.plan.Sends && o.Sent == nil || t.plan.Receives && o.Arrived == nil):
+		return fmt.Errorf("no message completed in the %v that were measured; the path stalled or is slow: raise -D, or lower -s or -Q",
+			t.cfg.Duration-2*t.cfg.Margin)
+	default:
+		return nil
+	}
+}

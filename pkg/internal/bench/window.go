@@ -1,0 +1,186 @@
+package bench
+
+import (
+	"time"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/loop"
+	"github.com/perftest-go/perftest-go/pkg/internal/result"
+	"github.com/perftest-go/perftest-go/pkg/stats"
+)
+
+// skew is how much earlier than ours the peer's timer may end the traffic.
+const skew = 250 * time.Millisecond
+
+// periodSamples is how many looks at a period of an endless run its peak is taken from.
+const periodSamples = 8
+
+// A snapshot is the progress of both directions.
+type snapshot struct{ sent, arrived loop.Tally }
+
+// A window is the part of the traffic that a row covers. A zero from is the very beginning.
+type window struct{ from, to snapshot }
+
+// edge returns a tally as the boundary of a window. Between two completions the rate is exact, so
+// the boundary is the last one; but if the next is overdue, the wait for it belongs to the window.
+func edge(tally loop.Tally, now uint64, quantum int, leeway uint64) loop.Tally {
+	switch {
+	case tally.Began == 0:
+	case tally.Count == 0:
+		tally.Ticks = now
+	case now > tally.Ticks:
+		interval := float64(tally.Ticks-tally.Began) / float64(tally.Count) * float64(quantum)
+		tally.Ticks = max(tally.Ticks, now-min(uint64(2*interval)+leeway, now))
+	}
+	return tally
+}
+
+func (t *traffic) snapshot(leeway time.Duration) snapshot {
+	now := t.clock.Now() // first, so that a pause of this goroutine is not taken for a stall
+	sent, arrived := t.crew.Progress()
+	if t.plan.Pattern == loop.PingPong && !t.cfg.Reliable() {
+		// It stands still only when its message is lost, which says nothing about latency.
+		t.abandoned = t.abandoned || t.native() && now > sent.Ticks+t.ticks(straggle+t.dog.slowness)
+		return snapshot{sent, arrived}
+	}
+	burst := max(t.plan.Burst, 1)
+	return snapshot{
+		edge(sent, now, max(t.plan.SignalEvery, burst), t.ticks(leeway)),
+		edge(arrived, now, burst, t.ticks(leeway)),
+	}
+}
+
+func (t *traffic) ticks(d time.Duration) uint64 { return uint64(d.Seconds() * t.clock.Hz()) }
+
+// awaitOrigin waits for the moment from which the timers run, and returns it in ticks. A ping-pong
+// begins with its first whole round, since the one before it waits for the peer to start.
+func (t *traffic) awaitOrigin() (origin snapshot, at uint64, event event, err error) {
+	for delay := time.Millisecond; ; delay = min(delay+delay/4, glance) {
+		sent, arrived := t.crew.Progress()
+		switch {
+		case t.plan.Pattern == loop.PingPong:
+			if sent.Count > 0 {
+				return snapshot{sent: sent}, sent.Ticks, elapsed, nil
+			}
+		case sent.Began != 0:
+			return snapshot{}, sent.Began, elapsed, nil
+		case arrived.Began != 0 && !t.plan.Sends:
+			return snapshot{}, arrived.Began, elapsed, nil
+		}
+		if event, err := t.await(delay); event != elapsed || err != nil {
+			return snapshot{}, 0, event, err
+		}
+	}
+}
+
+// awaitOffset is await up to a time after the origin.
+func (t *traffic) awaitOffset(origin uint64, offset time.Duration) (event, error) {
+	passed := time.Duration(float64(int64(t.clock.Now()-origin)) / t.clock.Hz() * float64(time.Second))
+	return t.await(max(offset-passed, 0))
+}
+
+// timed measures a run of -D seconds, less its margins. One that ends within the first margin is
+// measured from its origin.
+func (t *traffic) timed() (outcome, error) {
+	length, margin := t.cfg.Duration, t.cfg.Margin
+	origin, at, event, err := t.awaitOrigin()
+	w := window{from: origin}
+	going := func() bool { return event == elapsed && err == nil }
+	if going() && margin > 0 {
+		if event, err = t.awaitOffset(at, margin); going() {
+			w.from = t.snapshot(0)
+		}
+	}
+	cpu := t.startCPUMeter()
+	if going() {
+		event, err = t.awaitOffset(at, length-margin)
+	}
+	var leeway time.Duration
+	if !t.cfg.OneSided() && (margin == 0 || !going()) {
+		leeway = skew
+	}
+	w.to = t.snapshot(leeway)
+	busy := cpu.read()
+	if going() && margin > 0 {
+		_, err = t.awaitOffset(at, length)
+	}
+	if err == nil {
+		err = t.windDown()
+	}
+	if err != nil {
+		return outcome{}, err
+	}
+	if (t.cutShort || t.abandoned) && w.to.sent.Count+w.to.arrived.Count == w.from.sent.Count+w.from.arrived.Count {
+		w.from = origin
+	}
+	return t.outcome(w, busy), nil
+}
+
+// endless measures adjoining periods until either side is interrupted.
+func (t *traffic) endless() error {
+	notices := t.notices
+	t.notices = nil // until the end: stock's next exchange is not the end of anything
+	_, at, event, err := t.awaitOrigin()
+	cpu := t.startCPUMeter()
+	var w window
+	for offset := time.Duration(0); ; offset += t.cfg.Duration {
+		samples := []snapshot{w.from}
+		for i := time.Duration(1); i <= periodSamples && event == elapsed && err == nil; i++ {
+			event, err = t.awaitOffset(at, offset+t.cfg.Duration*i/periodSamples)
+			samples = append(samples, t.snapshot(t.endlessLeeway(event)))
+		}
+		if t.stockLeftEndless(err) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		w.to = samples[len(samples)-1]
+		if t.cutShort {
+			t.notices = notices
+			if err := t.windDown(); err != nil {
+				return err
+			}
+		}
+		ours := t.outcome(w, cpu.read())
+		t.addPeriodPeaks(&ours, samples)
+		if t.cutShort {
+			return t.finish(ours, true)
+		}
+		if err := t.finishPeriod(ours); err != nil {
+			return err
+		}
+		w.from = w.to
+	}
+}
+
+// endlessLeeway allows for a peer that stopped before its interrupt reached us.
+func (t *traffic) endlessLeeway(last event) time.Duration {
+	if last == halted && !t.cfg.OneSided() {
+		return skew
+	}
+	return 0
+}
+
+func (t *traffic) finishPeriod(ours outcome) error {
+	if t.native() && !t.cfg.OneSided() {
+		return t.finish(ours, false)
+	}
+	return t.conclude(ours, noReport, false)
+}
+
+func (t *traffic) addPeriodPeaks(ours *outcome, samples []snapshot) {
+	add := func(flow *result.Flow, depth int, of func(snapshot) loop.Tally) {
+		if flow == nil || t.cfg.NoPeak {
+			return
+		}
+		var marks []stats.Mark
+		for _, sample := range samples {
+			if tally := of(sample); tally.Ticks != 0 { // no more than the queues hold can be under way
+				marks = append(marks, stats.Mark{Ticks: tally.Ticks, Started: tally.Count + uint64(depth*t.cfg.QPs), Finished: tally.Count})
+			}
+		}
+		flow.Peak = max(flow.Peak, stats.Peak(marks)*t.clock.Hz())
+	}
+	add(ours.Sent, t.plan.Depth, func(s snapshot) loop.Tally { return s.sent })
+	add(ours.Arrived, t.plan.ReceiveDepth, func(s snapshot) loop.Tally { return s.arrived })
+}
