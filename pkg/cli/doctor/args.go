@@ -25,8 +25,8 @@ type options struct {
 	Port        *uint8  `short:"i" long:"ib-port" value-name:"PORT" description:"Check only this port of a device"`
 	GIDIndex    *uint8  `short:"x" long:"gid-index" value-name:"INDEX" description:"Check the path from this GID"`
 	TCPPort     uint16  `short:"p" long:"port" value-name:"PORT" default:"18515" description:"TCP port on which the two meet"`
-	ConnectWait seconds `long:"connect-wait" value-name:"SECONDS" default:"10" description:"Keep trying to reach HOST for so long"`
-	Timeout     seconds `long:"timeout" value-name:"SECONDS" description:"Give up on the path after so long"`
+	ConnectWait seconds `long:"connect-wait" value-name:"TIME" default:"10s" description:"Keep trying HOST for so long"`
+	Timeout     seconds `long:"timeout" value-name:"TIME" description:"Give up on the path after so long"`
 	JSON        bool    `long:"json" description:"Print one JSON object in place of the lines"`
 	Version     bool    `short:"V" long:"version" description:"Print the version"`
 }

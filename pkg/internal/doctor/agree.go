@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/port"
@@ -34,9 +33,10 @@ func (p *path) agree() (findings []Finding, viable bool) {
 }
 
 func (p *path) needsGIDs() bool {
-	wanted := p.here.RequiresGRH || p.there.RequiresGRH || p.here.Pinned || p.there.Pinned
-	return p.fabric() == RoCE || p.fabric() == InfiniBand && wanted
+	return p.fabric() == RoCE || p.fabric() == InfiniBand && (p.here.wantsGRH() || p.there.wantsGRH())
 }
+
+func (p *endpoint) wantsGRH() bool { return p.RequiresGRH || p.Pinned || p.LID == 0 }
 
 func (p *path) chooseGIDs() Finding {
 	family := check{name: "gid_family"}
@@ -89,16 +89,15 @@ func (p *endpoint) allowed() []offer {
 }
 
 // kinds shows the best allowed GID of each family and type.
-func (p *endpoint) kinds() (list string) {
-	const most = 4 // two families, two versions of RoCE
+func (p *endpoint) kinds() string {
 	var shown []offer
+	var list []string
 	for _, o := range p.allowed() {
-		if _, _, seen := match(shown, []offer{o}); !seen && len(shown) < most {
-			shown = append(shown, o)
-			list += fmt.Sprintf(" and %v", o)
+		if _, _, seen := match(shown, []offer{o}); !seen {
+			shown, list = append(shown, o), append(list, o.String())
 		}
 	}
-	return cmp.Or(strings.TrimPrefix(list, " and "), "none")
+	return cmp.Or(strings.Join(list, " and "), "none")
 }
 
 func (p *path) compareMTUs() Finding {

@@ -66,6 +66,8 @@ func (p *endpoint) vet() error {
 	switch {
 	case len(p.GIDs) > maxGIDs || len(p.Complaints) > maxComplaints:
 		return errGarbled
+	case slices.ContainsFunc(p.GIDs, func(o offer) bool { return o.Type < ib.GIDTypeIB || o.Type > ib.GIDTypeRoCEv2 }):
+		return errGarbled
 	case p.Trouble == "" && (!slices.Contains(mtus, p.MTU) || p.Pinned && len(p.GIDs) == 0):
 		return errGarbled
 	default:

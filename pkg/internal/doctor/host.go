@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/perftest-go/perftest-go/pkg/ib"
 	"github.com/perftest-go/perftest-go/pkg/internal/cm"
 	"github.com/perftest-go/perftest-go/pkg/internal/host"
@@ -74,14 +76,17 @@ func checkOpening(h host.Host, device string, failure error) []Finding {
 	if failure == nil {
 		return []Finding{opens, provider.finds(OK, "a provider library drives it")}
 	}
-	switch why, reachable := h.WhyUnusable(device); {
-	case !reachable:
+	switch why, file := h.WhyUnusable(device); {
+	case file == "":
 		return []Finding{access.explain(Fail, why)}
-	case errors.Is(failure, fs.ErrPermission):
-		return []Finding{access.finds(Fail, "its file in /dev/infiniband can be read but not written").
+	case errors.Is(unix.Access(file, unix.W_OK), fs.ErrPermission): // libibverbs loses that errno
+		return []Finding{access.finds(Fail, "%s can be read but not written", file).
 			fix("the uverbs files need mode 0666, and a container needs --device=/dev/infiniband")}
-	default:
+	case errors.Is(failure, unix.ENODEV): // no provider has claimed it
 		return []Finding{opens, provider.explain(Fail, why)}
+	default:
+		return []Finding{opens, provider.finds(Fail, "its provider library cannot open it (%v)", failure).
+			fix("install the rdma-core or vendor release that matches the kernel's driver, and look for that driver's errors in dmesg")}
 	}
 }
 

@@ -11,20 +11,19 @@ import (
 func (h Host) KernelDevices() []string { return h.names(devicesDir) }
 
 // WhyUnusable says why libibverbs cannot open one of the kernel's devices, and what to do about it.
-// If the device's file can be reached, the fault lies with the provider library.
-func (h Host) WhyUnusable(device string) (why string, reachable bool) {
-	var own []string
+// If the device's file can be read, it returns that too, and blames the provider library.
+func (h Host) WhyUnusable(device string) (why, file string) {
 	for _, name := range h.names(verbsDir) {
-		if h.text(path.Join(verbsDir, name, "ibdev")) == device {
-			own = append(own, path.Join(nodesDir, name))
+		node := path.Join(nodesDir, name)
+		if h.text(path.Join(verbsDir, name, "ibdev")) == device && h.openAny([]string{node}) == nil {
+			return h.whyUnusable(), "/" + node
 		}
 	}
-	opens := func(nodes []string) bool { return len(nodes) > 0 && h.openAny(nodes) == nil }
-	if !opens(own) && opens(h.glob(nodesDir, "uverbs*")) {
+	if others := h.glob(nodesDir, "uverbs*"); len(others) > 0 && h.openAny(others) == nil {
 		return "its uverbs file in /dev/infiniband is absent or forbidden, unlike that of another device; " +
-			"the file needs mode 0666, and a container needs a --device for it", false
+			"the file needs mode 0666, and a container needs a --device for it", ""
 	}
-	return h.whyUnusable(), opens(own)
+	return h.whyUnusable(), ""
 }
 
 // NUMANode returns the node that a device is attached to, if the firmware says.

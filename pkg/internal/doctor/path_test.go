@@ -1,0 +1,112 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"net/netip"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/perftest-go/perftest-go/pkg/ib"
+)
+
+// roce returns an end whose GIDs have the addresses, the best first.
+func roce(kind ib.GIDType, addresses ...string) endpoint {
+	end := endpoint{Name: "mlx5_0 port 1", Fabric: text(RoCE), MTU: 1024}
+	for index, address := range addresses {
+		end.GIDs = append(end.GIDs, offer{index, netip.MustParseAddr(address).As16(), kind})
+	}
+	return end
+}
+
+func infiniBand(lid uint16, mtu int) endpoint {
+	end := roce(ib.GIDTypeIB, "fe80::1")
+	end.Fabric, end.LID, end.MTU = text(InfiniBand), lid, mtu
+	return end
+}
+
+func TestAgreement(t *testing.T) {
+	const v1, v2 = ib.GIDTypeRoCEv1, ib.GIDTypeRoCEv2
+	routed := infiniBand(2, 4096)
+	routed.RequiresGRH = true
+	for name, c := range map[string]struct {
+		here, there endpoint
+		viable      bool
+		lines       []string
+	}{
+		"only one family in common": {roce(v2, "192.0.2.1", "2001:db8::1"), roce(v2, "2001:db8::2"), true,
+			[]string{"OK ends", "OK gid_family -x 1 = 2001:db8::1 .* here, -x 0 = 2001:db8::2", "OK mtu"}},
+		"no family in common": {roce(v2, "192.0.2.1", "192.0.2.9"), roce(v2, "2001:db8::2"), false,
+			[]string{"OK ends", `FAIL gid_family .*192.0.2.1 \(RoCE v2\) here.*both interfaces an IPv4 address`, "OK mtu"}},
+		"versions of RoCE": {roce(v1, "192.0.2.1"), roce(v2, "192.0.2.2"), false,
+			[]string{"OK ends", "FAIL gid_family .*RoCE v1.* here.*RoCE v2.* there", "OK mtu"}},
+		"like scopes first": {roce(v2, "2001:db8::1", "fe80::1"), roce(v2, "fe80::2"), true,
+			[]string{"OK ends", "OK gid_family -x 1 = fe80::1", "OK mtu"}},
+		"unlike scopes": {roce(v2, "2001:db8::1"), roce(v2, "fe80::2"), true,
+			[]string{"OK ends", "WARN gid_family .*only one is link-local", "OK mtu"}},
+		"fabrics": {roce(v2, "192.0.2.1"), infiniBand(2, 4096), false,
+			[]string{"FAIL ends .*RoCE.* here.*InfiniBand.* there"}},
+		"InfiniBand by LID": {infiniBand(1, 4096), infiniBand(2, 2048), true,
+			[]string{"OK ends", "WARN mtu 4096 here, 2048 there.*subnet manager"}},
+		"InfiniBand with a GRH": {infiniBand(1, 4096), routed, true,
+			[]string{"OK ends", "OK gid_family", "OK mtu"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			findings, viable := (&path{here: c.here, there: c.there}).agree()
+			wantLines(t, findings, c.lines...)
+			if viable != c.viable {
+				t.Errorf("viable = %v", viable)
+			}
+		})
+	}
+}
+
+func TestBothSidesChooseTheSameGIDs(t *testing.T) {
+	a, b := roce(ib.GIDTypeRoCEv2, "192.0.2.1", "2001:db8::1"), roce(ib.GIDTypeRoCEv2, "2001:db8::2", "192.0.2.2")
+	caller, listener := &path{here: a, there: b}, &path{here: b, there: a, listening: true}
+	caller.agree()
+	listener.agree()
+	if caller.from != a.GIDs[0] || caller.from != listener.to || caller.to != listener.from {
+		t.Errorf("the caller chose %v to %v, the listener %v to %v", caller.from, caller.to, listener.from, listener.to)
+	}
+}
+
+func TestAdviceSuitsTheFabric(t *testing.T) {
+	native := &path{here: infiniBand(1, 4096), there: infiniBand(2, 4096)}
+	wantLines(t, []Finding{native.judgeSmall("out", nil), native.judgeFull("out", tally{smallSize: copies, 2048: copies})},
+		"FAIL small_message .*partition", "FAIL mtu_message .*partition.* 4096; until then use -m 2048")
+
+	v1 := roce(ib.GIDTypeRoCEv1, "192.0.2.1")
+	wantLines(t, []Finding{(&path{here: v1, from: v1.GIDs[0]}).judgeSmall("out", nil)}, "FAIL small_message .*crosses no router")
+
+	findings, err := native.tryCM(context.Background())
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantLines(t, findings, "WARN rdma_cm not tried.*IPoIB")
+}
+
+func FuzzThePeersEndpoint(f *testing.F) {
+	healthy, _ := json.Marshal(roce(ib.GIDTypeRoCEv2, "192.0.2.2"))
+	f.Add(healthy)
+	f.Add([]byte(`{"fabric":"RoCE","mtu":4096,"pinned":true}`))
+	f.Add([]byte(`{"fabric":"RoCE","mtu":256,"name":"\u001b[2J","netdev":"a\nOK","address":"fe80::1%\u0007"}`))
+	f.Add([]byte(`{"trouble":"` + strings.Repeat("long ", 5000) + `","complaints":[{"check":"\r","detail":"\u202e%s"}]}`))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		p := &path{here: roce(ib.GIDTypeRoCEv2, "192.0.2.1")}
+		if json.Unmarshal(message, &p.there) != nil || p.there.vet() != nil {
+			return
+		}
+		findings, _ := p.agree()
+		for _, c := range p.there.Complaints {
+			findings = append(findings, c.finding())
+		}
+		for _, finding := range findings {
+			line := finding.String() + p.there.Address.String()
+			if len([]rune(line)) > 5*maxText || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) {
+				t.Errorf("would print %q", line)
+			}
+		}
+	})
+}
