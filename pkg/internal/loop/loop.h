@@ -71,7 +71,6 @@ ALWAYS_INLINE unsigned unsignaled_flags(const int shape) { return shape & INLINE
 ALWAYS_INLINE void build(struct ibv_qp_ex *qp, const struct request *request, const int shape)
 {
 	const struct ibv_send_wr *wr = &request->wr;
-	qp->wr_id = wr->wr_id;
 	qp->wr_flags = wr->send_flags;
 	switch (shape & OPCODE_MASK) {
 	case IBV_WR_RDMA_WRITE:
@@ -113,6 +112,7 @@ ALWAYS_INLINE int ring(const struct lane *lane, struct request *request, const i
 	}
 	struct ibv_qp_ex *qp = lane->builder;
 	ibv_wr_start(qp);
+	qp->wr_id = request->wr.wr_id; // the same all along a chain
 	do
 		build(qp, request, shape);
 	while (chained && (request = (struct request *)request->wr.next));
