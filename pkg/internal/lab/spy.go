@@ -1,0 +1,32 @@
+package lab
+
+import (
+	_ "embed"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+//go:embed c/spy.c
+var spySource []byte
+
+// Spied returns c set to record what it asks of libibverbs, for [Process.Calls]. That shows the
+// options which leave no mark on a packet. c/spy.c has the words of each call.
+func Spied(t testing.TB, c Cmd) Cmd {
+	t.Helper()
+	source, library := filepath.Join(memory, "spy.c"), filepath.Join(memory, "spy.so")
+	if _, err := os.Stat(library); err != nil {
+		if err := os.WriteFile(source, spySource, 0o644); err != nil {
+			t.Fatal(err)
+		}
+		Local.Shell(t, "gcc -shared -fPIC -o %s %s", library, source)
+	}
+	return c.Under("env LD_PRELOAD=%s", library)
+}
+
+// Calls returns the calls that a [Spied] process has made so far.
+func (p *Process) Calls() Trace {
+	p.t.Helper()
+	return strings.Split(strings.TrimSpace(p.ReadFile("calls")), "\n")
+}
