@@ -92,16 +92,33 @@ func dispatch(ctx context.Context, tool string, args []string, stdout, stderr io
 		return err
 	}
 	cfg := &request.Config
-	if limit := cfg.Control.Timeout; limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out: the run has taken %v (--timeout)", limit))
-		defer cancel()
+	return within(ctx, cfg.Control.Timeout, func(ctx context.Context) error {
+		out, err := report.New(cfg, stdout, stderr)
+		if err != nil {
+			return err
+		}
+		return benchmark(ctx, cfg, &observer{Stock: out, cfg: cfg})
+	})
+}
+
+// within gives work a time limit, unless that is 0. Work that does not heed it, such as a write to
+// a pipe that nobody reads, is left behind for the exit to end.
+func within(ctx context.Context, limit time.Duration, work func(context.Context) error) error {
+	const grace = 3 * time.Second
+	if limit == 0 {
+		return work(ctx)
 	}
-	out, err := report.New(cfg, stdout, stderr)
-	if err != nil {
+	timedOut := fmt.Errorf("timed out: the run has taken %v (--timeout)", limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, timedOut)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- work(ctx) }()
+	select {
+	case err := <-done:
 		return err
+	case <-time.After(limit + grace):
+		return timedOut
 	}
-	return benchmark(ctx, cfg, &observer{Stock: out, cfg: cfg})
 }
 
 // An observer reports a run, and remembers what decides its exit status.
