@@ -38,6 +38,13 @@ const (
 	EventPortActive       EventType = C.IBV_EVENT_PORT_ACTIVE
 )
 
+// The events after which a port may have other addresses.
+const (
+	EventGIDChange  EventType = C.IBV_EVENT_GID_CHANGE
+	EventLIDChange  EventType = C.IBV_EVENT_LID_CHANGE
+	EventPKeyChange EventType = C.IBV_EVENT_PKEY_CHANGE
+)
+
 func (t EventType) String() string {
 	return C.GoString(C.ibv_event_type_str(C.enum_ibv_event_type(t)))
 }

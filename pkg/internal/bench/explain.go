@@ -9,7 +9,6 @@ import (
 	"github.com/perftest-go/perftest-go/pkg/ib"
 	"github.com/perftest-go/perftest-go/pkg/internal/loop"
 	"github.com/perftest-go/perftest-go/pkg/internal/port"
-	"github.com/perftest-go/perftest-go/pkg/internal/wire"
 )
 
 // hearsay is how long a failure waits for a better explanation that may be on its way.
@@ -24,13 +23,14 @@ func (r *run) explain(err error) error {
 		case <-time.After(hearsay):
 		}
 	}
-	if remote := new(wire.RemoteFailure); errors.As(err, &remote) {
+	switch state, event := r.port.CheckActive(), r.portEvent.Load(); {
+	case state != nil && !strings.Contains(err.Error(), state.Error()):
+		return fmt.Errorf("%w. Here: %w", err, state)
+	case state == nil && event != nil:
+		return fmt.Errorf("%w. Here: during the run, %v reported the asynchronous event %q", err, r.port, *event)
+	default:
 		return err
 	}
-	if state := r.port.CheckActive(); state != nil && !strings.Contains(err.Error(), state.Error()) {
-		return fmt.Errorf("%w. %w", err, state)
-	}
-	return err
 }
 
 // howFar tells a path that never worked from one that broke.
@@ -73,6 +73,8 @@ func (r *run) whyStopped(completed uint64) string {
 func (w *watchdog) stall(timeout time.Duration) error {
 	what, why := w.howFar(w.counts), w.whyStopped(w.counts)
 	switch {
+	case w.cfg.Passive() && !w.psnsMove && !w.moved:
+		what = "no traffic was seen to arrive"
 	case w.stock() && !w.cfg.Reliable() && w.ending.Load() && !w.cfg.Passive():
 		what, why = "the stock peer has not finished", "It waits for ever for a message that was lost; see its output"
 	case w.stock() && !w.cfg.Reliable() && w.cfg.PingPong() && w.counts > 0:

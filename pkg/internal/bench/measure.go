@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/perftest-go/perftest-go/pkg/ib"
 	"github.com/perftest-go/perftest-go/pkg/internal/loop"
 	"github.com/perftest-go/perftest-go/pkg/internal/wire"
 )
@@ -30,7 +32,8 @@ type run struct {
 	checker    checker
 	counters   []uint64 // as they stood at the last row
 	background sync.WaitGroup
-	moved      bool // an earlier size has got through
+	moved      bool                         // an earlier size has got through
+	portEvent  atomic.Pointer[ib.EventType] // the latest that could explain a failure
 
 	oneWayWarning sync.Once
 }

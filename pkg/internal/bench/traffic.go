@@ -109,15 +109,23 @@ func (t *traffic) await(limit time.Duration) (event, error) {
 		case <-t.lost:
 			// Stock's write latency has no closing barrier, so its end may overtake our last round.
 			if !t.stock() || t.cfg.Test != (config.Test{Verb: config.Write, Metric: config.Latency}) {
-				return 0, t.peer.Err()
+				return 0, t.peerLost()
 			}
 			t.gone, t.lost = time.After(straggle), nil
 		case <-t.gone:
-			return 0, t.peer.Err()
+			return 0, t.peerLost()
 		case <-t.alive.Done():
 			return 0, context.Cause(t.alive)
 		}
 	}
+}
+
+// peerLost says how far the run had come: a link that breaks often takes the control channel along.
+func (t *traffic) peerLost() error {
+	if completed := t.progress(); completed > 0 {
+		return fmt.Errorf("after %d messages, %w", completed, t.peer.Err())
+	}
+	return t.peer.Err()
 }
 
 // stop ends the loops, and says how far they had come if they failed.

@@ -105,10 +105,18 @@ func (w *watchdog) watch(ctx context.Context) error {
 			default:
 			}
 		}
-		if stalled >= timeout+w.slowness+w.stockReportTime() {
+		if stalled >= timeout+w.slowness+w.stockReportTime()+w.deference(tick) {
 			return w.stall(timeout)
 		}
 	}
+}
+
+// deference lets the side that has counted the messages be the one to report a stall.
+func (w *watchdog) deference(tick time.Duration) time.Duration {
+	if w.native() && w.cfg.Passive() {
+		return 3 * tick
+	}
+	return 0
 }
 
 func (w *watchdog) mayDrop() bool { return w.native() && w.cfg.PingPong() && !w.cfg.Reliable() }
@@ -189,6 +197,11 @@ func (r *run) watchEvents() {
 			advice = "the peer asked for what this side does not allow; give both sides the same tool, -s and -o"
 		case ib.EventCQError, ib.EventQPFatal, ib.EventSRQError, ib.EventDeviceFatal:
 			advice = "see the kernel's log (dmesg)"
+		case ib.EventPortError, ib.EventGIDChange, ib.EventLIDChange, ib.EventPKeyChange:
+			if event.Port == r.port.Number { // the traffic may well survive it
+				r.portEvent.Store(&event.Type)
+			}
+			return
 		default:
 			return
 		}
