@@ -2,8 +2,6 @@ package lab
 
 import (
 	_ "embed"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -15,14 +13,7 @@ var spySource []byte
 // options which leave no mark on a packet. c/spy.c has the words of each call.
 func Spied(t testing.TB, c Cmd) Cmd {
 	t.Helper()
-	source, library := filepath.Join(memory, "spy.c"), filepath.Join(memory, "spy.so")
-	if _, err := os.Stat(library); err != nil {
-		if err := os.WriteFile(source, spySource, 0o644); err != nil {
-			t.Fatal(err)
-		}
-		Local.Shell(t, "gcc -shared -fPIC -o %s %s", library, source)
-	}
-	return c.Under("env LD_PRELOAD=%s", library)
+	return c.Under("env LD_PRELOAD=%s", compileLibrary(t, "spy", spySource))
 }
 
 // Calls returns the calls that a [Spied] process has made so far.
