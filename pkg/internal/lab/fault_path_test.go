@@ -1,0 +1,189 @@
+//go:build lab
+
+package lab_test
+
+import (
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/lab"
+	"github.com/perftest-go/perftest-go/pkg/internal/lab/table"
+)
+
+const afterSomeMessages = `after [1-9]\d* messages`
+
+var pathSuspects = []string{`GIDs .*198\.51\.100\.\d`, "MTU of 4096", "UDP port 4791", "ib_doctor"}
+
+func TestFaultPathCarriesNothing(t *testing.T) {
+	pathCarriesNothing(t, []scene{
+		{ourClient, "ib_write_bw -s 64 -n 50"},
+		{ourClient, "ib_send_bw -c UD -s 64 -n 50"},
+		{ourClient, "ib_write_bw -c UC -s 64 -n 50"},
+		{ourClient, "ib_send_lat -c UD -e"},
+		{clientOfStock, "ib_read_lat"},
+	})
+}
+
+func pathCarriesNothing(t *testing.T, scenes []scene) {
+	a, b := lab.Cable(t)
+	a.DropRoCE(t)
+	playScenes(t, scenes, func(t *testing.T, s scene) {
+		for _, side := range s.judged(s.across(t, a, b, impatient)) {
+			side.Aborts(lab.Notice, "nothing ever completed|no traffic was seen|was lost").Complains(pathSuspects...)
+		}
+	})
+}
+
+func TestFaultPathBreaks(t *testing.T) {
+	pathBreaks(t, []scene{
+		{ourClient, "ib_read_bw " + longStream},
+		{serverForStock, "ib_send_bw " + longStream},
+	})
+}
+
+func pathBreaks(t *testing.T, scenes []scene) {
+	a, b := lab.Cable(t)
+	playScenes(t, scenes, func(t *testing.T, s scene) {
+		pair := s.across(t, a, b, impatient)
+		pair.AwaitTraffic(a)
+		a.DropRoCE(t)
+		for _, side := range s.judged(pair) {
+			side.Aborts(lab.Notice, afterSomeMessages)
+		}
+	})
+}
+
+func TestFaultLinkGoesDown(t *testing.T) {
+	a, b := lab.Cable(t)
+	pair := scene{ourClient, "ib_write_bw " + longStream}.across(t, a, b, "")
+	pair.AwaitTraffic(a)
+	lab.Local.Shell(t, "ip link set %s down", a.Netdev)
+	const soon = 15 * time.Second // well before the stall timeout
+	pair.Server.Aborts(soon, "Port number 1 state is Down")
+	pair.Client.Aborts(soon, "Port number 1 state is Down", afterSomeMessages)
+}
+
+func TestFaultAddressIsRemoved(t *testing.T) {
+	a, b := lab.Cable(t)
+	pair := scene{ourClient, "ib_send_lat " + longRally}.across(t, a, b, impatient)
+	pair.AwaitTraffic(a)
+	lab.Local.Shell(t, "ip address flush dev %s", a.Netdev)
+	pair.Server.Aborts(lab.Notice, afterSomeMessages, "GID table change")
+	pair.Client.Aborts(lab.Notice, afterSomeMessages)
+}
+
+func TestFaultLinkIsSlow(t *testing.T) {
+	linkIsSlow(t, []scene{{ourClient, "ib_write_bw"}})
+}
+
+// Each message takes longer than the stall timeout.
+func linkIsSlow(t *testing.T, scenes []scene) {
+	a, b := lab.Cable(t)
+	a.Shape(t, "tbf rate 4mbit burst 16k limit 16m")
+	b.Shape(t, "tbf rate 4mbit burst 16k limit 16m")
+	playScenes(t, scenes, func(t *testing.T, s scene) {
+		s.line += " -s 1572864 -n 5 -u 22"
+		pair := lab.RepeatIfStockIsDisturbed(t, func() lab.Pair { return s.across(t, a, b, "--stall-timeout 2") })
+		if row := pair.SucceedQuietly().Client.Row(); row[table.Iterations] != 5 {
+			t.Errorf("got the row %v", row)
+		}
+	})
+}
+
+var lossLine = regexp.MustCompile(`lost (\d+) of (\d+) messages`)
+
+// statedLoss returns the numbers in the one line that a side may print after losing messages.
+func statedLoss(t *testing.T, side *lab.Process) (lost, sent int) {
+	t.Helper()
+	numbers := lossLine.FindStringSubmatch(side.Remarks(0, lossLine.String()).Stderr())
+	if numbers == nil {
+		t.FailNow()
+	}
+	lost, _ = strconv.Atoi(numbers[1])
+	sent, _ = strconv.Atoi(numbers[2])
+	return lost, sent
+}
+
+func TestFaultStreamLosesMessages(t *testing.T) {
+	streamLosesMessages(t, []scene{
+		{ourServer, "ib_send_bw -c UD -n 1500"},
+		{ourServer, "ib_send_bw -c UC -b -e -n 1500"},
+		{ourServer, "ib_send_bw -c UD -D 2"},
+		{serverForStock, "ib_send_bw -c UD -e -n 1500"},
+	})
+}
+
+// The loss that is stated must be the one that the devices counted.
+func streamLosesMessages(t *testing.T, scenes []scene) {
+	a, b := lab.Cable(t)
+	a.Shape(t, "netem loss 2%")
+	b.Shape(t, "netem loss 2%")
+	both := func(counter string) int { return a.Counter(t, counter) + b.Counter(t, counter) }
+	playScenes(t, scenes, func(t *testing.T, s scene) {
+		s.line += " -s 64"
+		var before int
+		pair := lab.RepeatIfStockIsDisturbed(t, func() lab.Pair {
+			before = both("rdma_recvs")
+			return s.across(t, a, b, "")
+		})
+		pair.Server.Wait(lab.Notice)
+		delivered := both("rdma_recvs") - before
+		for _, side := range s.judged(pair) {
+			if lost, sent := statedLoss(t, side); sent-lost != delivered {
+				t.Errorf("%d of %d are said to be lost, but %d were delivered: %s", lost, sent, delivered, side)
+			}
+			if counted := side.Row()[table.Iterations]; counted > float64(delivered) {
+				t.Errorf("the row counts %v messages, but %d were delivered: %s", counted, delivered, side)
+			}
+		}
+	})
+}
+
+func TestFaultReceiverIsOutrun(t *testing.T) {
+	for _, options := range []string{"-c UD", "-c UC -e"} {
+		t.Run(options, func(t *testing.T) {
+			send := lab.Ours.Cmd("ib_send_bw -s 64 -n 2000 %s", options)
+			before := lab.RXE.Counter(t, "rdma_recvs")
+			// On one CPU, the receiver stands still whenever the sender runs.
+			pair := lab.Run(t, send.With("-r 2").Under("taskset 1"), send.Under("taskset 1"))
+			delivered := lab.RXE.Counter(t, "rdma_recvs") - before
+			for _, side := range pair.Sides() {
+				if lost, sent := statedLoss(t, side); sent != 2000 || sent-lost != delivered || side.Row()[table.Iterations] != float64(delivered) {
+					t.Errorf("%d of 2000 were delivered: %s", delivered, side)
+				}
+			}
+			if server, client := pair.Server.Row(), pair.Client.Row(); server[table.MessageRate] != client[table.MessageRate] {
+				t.Errorf("the server has %v and the client %v", server, client)
+			}
+		})
+	}
+}
+
+func TestFaultRallyLosesItsMessage(t *testing.T) {
+	rallyLosesItsMessage(t, []scene{
+		{ourClient, "ib_send_lat -c UD"},
+		{clientOfStock, "ib_send_lat -c UD"},
+	})
+}
+
+func rallyLosesItsMessage(t *testing.T, scenes []scene) {
+	a, b := lab.Cable(t)
+	playScenes(t, scenes, func(t *testing.T, s scene) {
+		s.line += " " + longRally
+		pair := s.across(t, a, b, impatient)
+		pair.AwaitTraffic(a)
+		a.DropRoCE(t)
+		if watched, _ := s.roles(pair); s.stockPeer {
+			watched.Aborts(lab.Notice, "A message was lost")
+			return
+		}
+		for _, side := range pair.Sides() {
+			lost, sent := statedLoss(t, side)
+			if rounds := int(side.Row()[table.Iterations]); lost != 1 || rounds < sent/2 || rounds > sent/2+1 {
+				t.Errorf("%d rounds, and %d of %d messages lost: %s", rounds, lost, sent, side)
+			}
+		}
+	})
+}
