@@ -115,16 +115,17 @@ ALWAYS_INLINE enum status reap(struct worker *w, bool *idle)
 	int count = poll_batch(w, w->send_cq);
 	if (count <= 0)
 		return count ? failed_call(w, POLL_FAILED, count) : OK;
-	struct lane *lanes = w->lanes;
 	uint64_t completed = w->completed;
 	const struct ibv_wc *wc = w->completions, *end = wc + count;
-	do {
-		if (unlikely(wc->status != IBV_WC_SUCCESS))
-			return failed_completion(w, BAD_SEND, wc);
-		uint64_t id = wc->wr_id;
-		lanes[(uint32_t)id].completed += id >> 32;
-		completed += id >> 32;
-	} while (++wc < end);
+	do { // A run of equal ids is summed in a register: adding each to memory would wait for the one before.
+		const uint64_t id = wc->wr_id, before = completed;
+		do {
+			if (unlikely(wc->status != IBV_WC_SUCCESS))
+				return failed_completion(w, BAD_SEND, wc);
+			completed += id >> 32;
+		} while (++wc < end && wc->wr_id == id);
+		w->lanes[(uint32_t)id].completed += completed - before;
+	} while (wc < end);
 	*idle = false;
 	if (completed != w->completed) // not so for a credit
 		advance(w, &w->sent, w->send_trail, w->posted, w->completed = completed);
