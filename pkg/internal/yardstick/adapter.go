@@ -135,10 +135,14 @@ func (a *Adapter) environ(dir string, model Model) []string {
 		fmt.Sprint("IDEALNIC_PART_ID=", model.PartID))
 }
 
-// Floor returns the Mpps of the least that a program can do to send so many writes.
-func (a *Adapter) Floor(ctx context.Context, model Model, messages int) (float64, error) {
-	const signalEvery = "100" // the tools' default
-	floor := exec.CommandContext(ctx, filepath.Join(a.programs, "floor"), strconv.Itoa(messages), signalEvery)
+// Floor returns the Mpps of the least that a program can do to send so many writes, through the
+// interface that the tools choose for the model.
+func (a *Adapter) Floor(ctx context.Context, model Model, messages, signalEvery int) (float64, error) {
+	posting := "classic"
+	if model.PartID == ConnectX7 {
+		posting = "builder"
+	}
+	floor := exec.CommandContext(ctx, filepath.Join(a.programs, "floor"), strconv.Itoa(messages), strconv.Itoa(signalEvery), posting)
 	var err error
 	if floor.Env, err = a.Environ(model); err != nil {
 		return 0, err
