@@ -103,7 +103,7 @@ func (s *stock) Agree(ctx context.Context, offer Offer) (Terms, error) {
 		theirs.MTU = 128 << (digit - '0')
 	}
 	terms, err := settle(offer.Fabric, theirs)
-	if err != nil || s.theirs != versionNegotiates && min(s.ours, s.theirs) < versionNegotiates {
+	if err != nil || !negotiates(s.ours, s.theirs) {
 		return terms, err
 	}
 	if theirs.Reads, err = s.negotiate(ctx, terms.MTU, offer.Reads); err != nil {

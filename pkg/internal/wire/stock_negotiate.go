@@ -21,6 +21,11 @@ const (
 	readsOffset = 224 // max_qp_rd_atom, in the sender's byte order
 )
 
+// negotiates holds for our side too: a peer that hears 6.28 from us expects what that release does.
+func negotiates(ours, theirs version) bool {
+	return ours == versionNegotiates || theirs == versionNegotiates || min(ours, theirs) > versionNegotiates
+}
+
 type parameter struct {
 	name          string // stock's, and the option behind it
 	offset, width int
