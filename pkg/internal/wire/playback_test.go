@@ -1,0 +1,70 @@
+package wire
+
+import (
+	"context"
+	"io"
+	"net/netip"
+	"slices"
+	"sync"
+)
+
+// playback is a conn whose peer says the same whatever it is told.
+type playback struct {
+	chunks [][]byte
+	stays  bool // after the last chunk the peer falls silent, rather than closing
+	deaf   bool // it takes nothing, and its window is full
+
+	sending sync.Mutex
+	sent    [][]byte
+}
+
+func (p *playback) Receive(ctx context.Context) ([]byte, error) {
+	if len(p.chunks) > 0 {
+		chunk := p.chunks[0]
+		p.chunks = p.chunks[1:]
+		return slices.Clone(chunk), nil
+	}
+	if !p.stays {
+		return nil, io.EOF
+	}
+	<-ctx.Done()
+	return nil, context.Cause(ctx)
+}
+
+func (p *playback) Send(ctx context.Context, data []byte) error {
+	if p.deaf {
+		<-ctx.Done()
+		return context.Cause(ctx)
+	}
+	p.sending.Lock()
+	defer p.sending.Unlock()
+	p.sent = append(p.sent, slices.Clone(data))
+	return nil
+}
+
+func (p *playback) Addrs() (local, peer netip.Addr) { return loopback, loopback }
+func (p *playback) Close() error                    { return nil }
+
+// open greets the peer in the side's role.
+func (s *side) open(ctx context.Context, c conn) (err error) {
+	l := newLink(c)
+	switch {
+	case !s.cfg.Listens():
+		s.Peer, err = greetServer(ctx, s.cfg, l)
+	case greets(ctx, s.cfg, l):
+		s.Peer, err = greetClient(ctx, s.cfg, l)
+	default:
+		l.Close()
+		err = ErrGone
+	}
+	return err
+}
+
+// against runs the side for as long as the peer at the end of c lets it.
+func (s *side) against(ctx context.Context, c conn) error {
+	if err := s.open(ctx, c); err != nil {
+		return err
+	}
+	defer s.Close()
+	return s.run(ctx)
+}
