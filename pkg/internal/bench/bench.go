@@ -88,8 +88,10 @@ func (s *Session) connect(ctx context.Context) (err error) {
 }
 
 // onPlacedThread runs work where the loops will run, so that what it allocates is near them.
+// The thread lasts until Close: "rdma resource" names no owner for the objects of one that has ended.
 func (s *Session) onPlacedThread(work func() error) error {
-	done := make(chan error)
+	done, closed := make(chan error), make(chan struct{})
+	s.undo.Push(func() error { close(closed); return nil })
 	go func() {
 		runtime.LockOSThread() // and never unlocked, so that the thread and its placement end here
 		err := s.placement.BindThread()
@@ -97,6 +99,7 @@ func (s *Session) onPlacedThread(work func() error) error {
 			err = work()
 		}
 		done <- err
+		<-closed
 	}()
 	return <-done
 }
