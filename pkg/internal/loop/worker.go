@@ -1,38 +1,41 @@
 package loop
 
 // #include "worker.h"
+// #include <stdlib.h>
+// #include <string.h>
 import "C"
 
 import (
 	"fmt"
 	"math"
 	"sync/atomic"
+	"syscall"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/perftest-go/perftest-go/pkg/stats"
 )
 
 // A worker is one thread's loop and the memory that it keeps.
 type worker struct {
-	c        *C.struct_worker
-	queues   Queues
-	mappings [][]byte
-	err      error // the first allocation that failed
+	c      *C.struct_worker
+	queues Queues
+	blocks []unsafe.Pointer
+	err    error // the first allocation that failed
 }
 
-// allocate returns zeroed memory that C may keep. Its pages are present, so none faults while timing.
+// allocate returns zeroed memory that C may keep, on cache lines of its own. Its pages are present,
+// so none faults while timing.
 func allocate[T any](w *worker, count int) []T {
 	var element T
-	size := max(count, 1) * int(unsafe.Sizeof(element))
-	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
-	if err != nil {
-		w.err = fmt.Errorf("allocate %d bytes for the loop: %w", size, err)
+	var memory unsafe.Pointer
+	count = max(count, 1)
+	size := C.size_t(count) * C.size_t(unsafe.Sizeof(element))
+	if errno := C.posix_memalign(&memory, C.LINE, size); errno != 0 {
+		w.err = fmt.Errorf("allocate %d bytes for the loop: %w", size, syscall.Errno(errno))
 		return nil
 	}
-	w.mappings = append(w.mappings, memory)
-	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), max(count, 1))
+	w.blocks = append(w.blocks, C.memset(memory, 0, size))
+	return unsafe.Slice((*T)(memory), count)
 }
 
 func (w *worker) prepare(plan *Plan, clock *stats.Clock, workers int) error {
@@ -77,10 +80,10 @@ func (w *worker) close() {
 			w.queues.Lanes[i].pending = uint64(lane.receives_posted - lane.received)
 		}
 	}
-	for _, mapping := range w.mappings {
-		_ = unix.Munmap(mapping) // cannot fail for a whole mapping
+	for _, block := range w.blocks {
+		C.free(block)
 	}
-	w.c, w.mappings = nil, nil
+	w.c, w.blocks = nil, nil
 }
 
 func readTally(from *C.struct_tally) Tally {

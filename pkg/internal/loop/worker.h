@@ -9,7 +9,8 @@
 #include <stdint.h>
 
 // Two cache lines, since x86 prefetches them in pairs and some arm64 lines are this long.
-#define OWN_LINE __attribute__((aligned(128)))
+#define LINE 128
+#define OWN_LINE __attribute__((aligned(LINE)))
 
 enum pattern { STREAM, PING_PONG, ROUND_TRIP };
 
@@ -127,7 +128,7 @@ struct worker {
 	struct ibv_wc bad;
 };
 
-_Static_assert(offsetof(struct worker, sent) - offsetof(struct worker, order) >= 128, "the order has its own cache line");
+_Static_assert(offsetof(struct worker, sent) - offsetof(struct worker, order) >= LINE, "the order has its own cache line");
 
 // Builds the requests and posts the first receives.
 enum status worker_prepare(struct worker *w);
