@@ -118,9 +118,10 @@ func TestOptionJSONLosesNothing(t *testing.T) {
 		Average float64 `json:"BW_average"`
 	}
 	type document struct {
-		Unit                   string
-		Sizes                  []results
-		Local, Remote, Results results
+		Unit          string
+		Sizes         []results
+		Results       results
+		Local, Remote struct{ Average float64 }
 	}
 	run := func(line, file string) (got document, want []results) {
 		c := lab.Ours.Cmd("%s --out_json", line)
@@ -136,7 +137,7 @@ func TestOptionJSONLosesNothing(t *testing.T) {
 	if got, want := run("ib_send_bw -a -c UD -n 5", "perftest_out.json"); len(want) != 12 || !slices.Equal(got.Sizes, want) || got.Unit != "MiB/sec" {
 		t.Errorf("the file has %+v, and the table %+v", got, want)
 	}
-	if got, want := run("ib_write_bw -b --report-both -n 5 --out_json_file both", "both"); !slices.Equal([]results{got.Results, got.Local, got.Remote}, want) {
+	if got, want := run("ib_write_bw -b --report-both -n 5 --out_json_file both", "both"); !slices.Equal(want, []results{got.Results, {65536, got.Local.Average}, {65536, got.Remote.Average}}) {
 		t.Errorf("the file has %+v, and the table %+v", got, want)
 	}
 	run("ib_write_bw -n 5 --output bandwidth", "perftest_out.json")

@@ -36,10 +36,10 @@ func TestOptionsReachTheVerbs(t *testing.T) {
 			server: lab.Counts{"ready_to_receive": 1, "ready_to_send": 0, "post_send": 0, "post_recv": 0},
 		},
 		{
-			line: "ib_write_bw -i 1 -x 2 -m 256 -u 17 -S 3 --dlid 9 --tclass 96 --flow_label 5,0x10 --pkey_index 0 -q 3",
+			line: "ib_write_bw -i 1 -x 2 -m 256 -u 17 -S 3 --dlid 9 --tclass 96 --flow_label 5,0x10 --pkey_index 1 -q 3",
 			client: lab.Counts{
 				"address port=1 gid_index=2 sl=3 lid=9 tclass=96": 3, "flow_label=5": 2, "flow_label=16": 1,
-				"ready_to_receive mtu=256": 3, "ready_to_send timeout=17": 3,
+				"ready_to_receive mtu=256": 3, "ready_to_send timeout=17": 3, "init pkey_index=1": 3,
 			},
 		},
 		{
@@ -114,6 +114,11 @@ func TestOptionOldPostSend(t *testing.T) {
 	}
 }
 
+// Soft-RoCE needs a GRH whatever its link is taken for, so only the report can differ.
+func TestOptionForceLink(t *testing.T) {
+	spiedRun(t, "ib_write_bw --force-link IB", "").Client.PrintsLines(0, " Link type : IB$")
+}
+
 func TestOptionDynamicPolling(t *testing.T) {
 	for flag, adapts := range map[string]bool{"": true, "--disable_dynamic_polling": false} {
 		// One post of a long list leaves more completions at once than the first batch holds.
@@ -166,8 +171,6 @@ func TestOptionsThatThisDeviceLacksAreRefused(t *testing.T) {
 		"ib_write_bw --odp":           "no on-demand paging",
 		"ib_write_bw --use_hugepages": "vm.nr_hugepages",
 		"ib_write_bw -I 1024":         "-I 1024 .* at most",
-		"ib_write_bw --pkey_index 1":  "--pkey_index 1",
-		"ib_write_bw --force-link IB": "--force-link",
 	} {
 		t.Run(line, func(t *testing.T) {
 			pair := lab.StartPair(t, lab.Ours.Cmd("%s", line), lab.Ours.Cmd("%s", line))
