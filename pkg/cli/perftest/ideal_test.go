@@ -1,0 +1,92 @@
+package perftest
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/lab/table"
+	"github.com/perftest-go/perftest-go/pkg/internal/yardstick"
+)
+
+type idealRunner func(t *testing.T, model yardstick.Model, line string) (yardstick.Run, table.Row)
+
+// The ideal adapter is a simulation. It has what Soft-RoCE lacks: LIDs, a Mellanox part id, a
+// ledger of the requests, and a speed that is known. A busy machine makes these runs slower, so
+// they check only that no figure is better than the truth.
+func TestOnTheIdealAdapter(t *testing.T) {
+	adapter, dir := yardstick.Build(t), t.TempDir()
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range config.Tests() {
+		if err := os.Symlink(self, filepath.Join(dir, test.Tool())); err != nil {
+			t.Fatal(err)
+		}
+	}
+	run := func(t *testing.T, model yardstick.Model, line string) (yardstick.Run, table.Row) {
+		t.Helper()
+		argv := strings.Fields(line)
+		argv[0] = filepath.Join(dir, argv[0])
+		run, err := adapter.Run(context.Background(), yardstick.Pair{Server: argv, Client: argv, Model: model})
+		rows := table.Parse(run.Client.Stdout)
+		if err != nil || len(rows) != 1 {
+			t.Fatalf("%s: %v\n%s", line, err, run.Client.Stdout)
+		}
+		return run, rows[0]
+	}
+	t.Run("InfiniBand", func(t *testing.T) { testInfiniBand(t, run) })
+	t.Run("work", func(t *testing.T) { testWork(t, run) })
+	t.Run("truth", func(t *testing.T) { testTruth(t, run) })
+}
+
+func testInfiniBand(t *testing.T, run idealRunner) {
+	for _, test := range config.Tests() {
+		ran, row := run(t, yardstick.Model{PartID: yardstick.ConnectX7}, test.Tool()+" -n 10")
+		stdout := ran.Client.Stdout
+		if !strings.Contains(stdout, "remote address: LID 0x01 ") || strings.Contains(stdout, "GID") || row[table.Iterations] != 10 {
+			t.Errorf("%s did not run by LID:\n%s", test.Tool(), stdout)
+		}
+	}
+}
+
+// The counts are stock's.
+func testWork(t *testing.T, run idealRunner) {
+	const walk = 64 * 63 / 2 * 64 // the offsets of 64 cache lines
+	for _, c := range []struct {
+		line   string
+		partID int
+		want   yardstick.Work
+	}{
+		{"ib_write_bw -s 8 -n 6400", 0, yardstick.Work{Requests: 6400, Doorbells: 6400, Signaled: 64, PageOffsets: 100 * walk}},
+		{"ib_write_bw -s 8 -n 6400", yardstick.ConnectX7, yardstick.Work{Requests: 6400, Doorbells: 6400, Signaled: 64, Built: 6400, PageOffsets: 100 * walk}},
+		{"ib_write_bw -s 8 -n 6400 --use_old_post_send", yardstick.ConnectX7, yardstick.Work{Requests: 6400, Doorbells: 6400, Signaled: 64, PageOffsets: 100 * walk}},
+		{"ib_read_bw -s 8 -n 128 -q 3", 0, yardstick.Work{Requests: 384, Doorbells: 384, Signaled: 6, PageOffsets: 6 * walk}},
+		{"ib_send_bw -s 4096 -n 64 -l 16 -Q 8", yardstick.ConnectX7, yardstick.Work{Requests: 64, Doorbells: 4, Signaled: 8, Built: 4}},
+		{"ib_write_bw -s 65536 -n 50", 0, yardstick.Work{Requests: 50, Doorbells: 50, Signaled: 50}},
+		{"ib_write_bw -s 4096 -n 5 -q 16000", 0, yardstick.Work{Requests: 80000, Doorbells: 80000, Signaled: 16000}},
+	} {
+		if ran, _ := run(t, yardstick.Model{PartID: c.partID}, c.line); ran.Work != c.want {
+			t.Errorf("%s on part %d: got %+v, want %+v", c.line, c.partID, ran.Work, c.want)
+		}
+	}
+}
+
+func testTruth(t *testing.T, run idealRunner) {
+	const clocks = 1.005 // the adapter's and the tool's are calibrated apart
+	for _, line := range []string{"ib_write_bw -n 300", "ib_read_bw -n 300 -q 4", "ib_write_bw -s 4096 -n 5000"} {
+		_, row := run(t, yardstick.Model{Gbps: 10}, line+" --report_gbits")
+		if row[table.Average] <= 0 || row[table.Peak] < row[table.Average] || row[table.Peak] > 10*clocks {
+			t.Errorf("%s on 10 Gb/s: got %v", line, row)
+		}
+	}
+	stalling := yardstick.Model{Latency: 20 * time.Microsecond, Spike: 50 * time.Millisecond, SpikeEvery: 1000}
+	if _, row := run(t, stalling, "ib_read_lat -n 1000"); row[table.Min]*clocks < 20 || row[table.Max]*clocks < 50_000 {
+		t.Errorf("20 us with one stall of 50 ms: got %v", row)
+	}
+}

@@ -1,0 +1,100 @@
+package bench
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/loop"
+	"github.com/perftest-go/perftest-go/pkg/internal/result"
+	"github.com/perftest-go/perftest-go/pkg/internal/wire"
+)
+
+func TestAStallBelongsToTheWindow(t *testing.T) {
+	steady := loop.Tally{Began: 1000, Count: 100, Ticks: 2000} // a message every 10 ticks
+	for _, c := range []struct {
+		name              string
+		tally             loop.Tally
+		now, leeway, want uint64
+		quantum           int
+	}{
+		{name: "between two completions", tally: steady, now: 2015, quantum: 1, want: 2000},
+		{name: "overdue", tally: steady, now: 5000, quantum: 1, want: 4980},
+		{name: "between two signals", tally: steady, now: 3500, quantum: 100, want: 2000},
+		{name: "the peer stopped first", tally: steady, now: 2400, quantum: 1, leeway: 500, want: 2000},
+		{name: "nothing yet", tally: loop.Tally{Began: 1000, Ticks: 1000}, now: 5000, quantum: 1, want: 5000},
+		{name: "not begun", now: 5000, quantum: 1},
+	} {
+		if got := edge(c.tally, c.now, c.quantum, c.leeway).Ticks; got != c.want {
+			t.Errorf("%s: the edge is at %d, want %d", c.name, got, c.want)
+		}
+	}
+}
+
+func TestFlowOf(t *testing.T) {
+	middle, end := loop.Tally{Began: 100, Count: 10, Ticks: 300}, loop.Tally{Began: 100, Count: 50, Ticks: 500}
+	got := []*result.Flow{flowOf(loop.Tally{}, end, 100), flowOf(middle, end, 100), flowOf(end, end, 100)}
+	want := []*result.Flow{{Messages: 50, Seconds: 4, Rate: 12.5}, {Messages: 40, Seconds: 2, Rate: 20}, nil}
+	for i := range want {
+		if !reflect.DeepEqual(got[i], want[i]) {
+			t.Errorf("got %+v, want %+v", got[i], want[i])
+		}
+	}
+}
+
+func flow(messages uint64, seconds float64) *result.Flow {
+	rate := float64(messages) / seconds
+	return &result.Flow{Messages: messages, Seconds: seconds, Rate: rate, Peak: rate}
+}
+
+func TestAClientsRow(t *testing.T) {
+	for _, c := range []struct {
+		name         string
+		change       func(*config.Config)
+		ours, theirs wire.Report
+		rate, peak   float64
+		loss         *result.Loss
+	}{
+		{
+			name:   "a reliable sender knows its rate",
+			change: func(*config.Config) {},
+			ours:   wire.Report{Sent: flow(100, 1), Posted: 100}, theirs: wire.Report{Arrived: flow(100, 0.5), Received: 100},
+			rate: 100, peak: 100,
+		},
+		{
+			name:   "datagrams count where they arrive",
+			change: func(cfg *config.Config) { cfg.Transport = config.UD },
+			ours:   wire.Report{Sent: flow(100, 1), Posted: 100}, theirs: wire.Report{Arrived: flow(60, 2), Received: 60},
+			rate: 30, peak: 30, loss: &result.Loss{Sent: 100, Received: 60},
+		},
+		{
+			name:   "datagrams that arrive in a bunch were no faster than their sender",
+			change: func(cfg *config.Config) { cfg.Transport, cfg.NoPeak = config.UD, true },
+			ours:   wire.Report{Sent: flow(100, 1), Posted: 100}, theirs: wire.Report{Arrived: flow(100, 0.01), Received: 100},
+			rate: 100,
+		},
+		{
+			name:   "two directions that end apart share the longer time",
+			change: func(cfg *config.Config) { cfg.Bidirectional = true },
+			ours:   wire.Report{Sent: flow(100, 1)}, theirs: wire.Report{Sent: flow(100, 4)},
+			rate: 50, peak: 100,
+		},
+		{
+			name:   "two timed directions add up",
+			change: func(cfg *config.Config) { cfg.Bidirectional, cfg.Iterations = true, 0 },
+			ours:   wire.Report{Sent: flow(100, 2)}, theirs: wire.Report{Sent: flow(300, 2)},
+			rate: 200, peak: 200,
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			cfg := config.Default(config.Test{Verb: config.Send, Metric: config.Bandwidth})
+			cfg.Control.Host, cfg.Iterations = "server", 100
+			c.change(&cfg)
+			r := &run{Session: &Session{cfg: &cfg, terms: wire.Terms{Theirs: &wire.Offer{Config: &cfg}}}}
+			row, err := r.combine(outcome{Report: c.ours}, c.theirs, true)
+			if err != nil || row.Bandwidth.Rate != c.rate || row.Bandwidth.Peak != c.peak || !reflect.DeepEqual(row.Loss, c.loss) {
+				t.Errorf("got %+v, the loss %v, %v", row.Bandwidth, row.Loss, err)
+			}
+		})
+	}
+}
