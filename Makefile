@@ -4,6 +4,7 @@
 # make test        the unit tests, then the tests in the VM
 # make test-lab    only the tests in the VM; RUN=PATTERN chooses among them
 # make test-full   also Soft-iWARP, on-demand paging and the other slow tests
+# make test-sanitized  the tools' tests in the VM, under ASan and cgocheck2
 # make interop     run against the stock releases in PEERS=DIR:DIR
 # make bench       measure ours beside stock; STOCK=DIR and SECTIONS='cost work' are optional
 # make lint        formatting, vet, linters, C warnings and shellcheck
@@ -11,11 +12,12 @@
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 RUN ?= .
+SANITIZED = ^Test(EveryTool|Shapes|WireVersion)
 
 TOOLS = $(notdir $(wildcard cmd/*))
 LAUNCHERS = scripts/run_perftest_loopback scripts/run_perftest_multi_devices
 
-.PHONY: all install packages demo test test-unit test-lab test-full interop bench lint clean
+.PHONY: all install packages demo test test-unit test-lab test-full test-sanitized interop bench lint clean
 .NOTPARALLEL:
 
 all:
@@ -40,6 +42,10 @@ test-lab: packages all
 
 test-full: test-unit all
 	scripts/lab-test -s
+
+test-sanitized: packages
+	GOEXPERIMENT=cgocheck2 go build -asan -o build/sanitized/ ./cmd/...
+	PERFTEST_BIN=build/sanitized scripts/lab-test -r '$(SANITIZED)' pkg/internal/lab
 
 interop: packages all
 	PERFTEST_STOCK='$(or $(PEERS),$(error usage: make interop PEERS=DIR:DIR))' scripts/lab-test -s -r '^TestInterop'
