@@ -46,6 +46,10 @@ func Listen(channel *ib.CMChannel, kind ib.QPType, source netip.Addr, port int) 
 			return id, nil
 		}
 		_ = id.Close() // the failure to listen is the one to report
+		// The kernel says this of a port that is taken, too, if either holder wants every address.
+		if errors.Is(failure, syscall.EADDRNOTAVAIL) && bindable(channel, kind, address) {
+			failure = syscall.EADDRINUSE
+		}
 		if errors.Is(failure, syscall.EADDRINUSE) {
 			break
 		}
@@ -54,6 +58,16 @@ func Listen(channel *ib.CMChannel, kind ib.QPType, source netip.Addr, port int) 
 		return nil, unserved(source)
 	}
 	return nil, failure
+}
+
+// bindable reports whether some port of address can be listened on.
+func bindable(channel *ib.CMChannel, kind ib.QPType, address netip.Addr) bool {
+	id, err := channel.NewID(kind)
+	if err != nil {
+		return false
+	}
+	defer id.Close()
+	return id.Listen(netip.AddrPortFrom(address, 0), 1) == nil
 }
 
 // Route says where a connection goes.

@@ -124,7 +124,9 @@ func TestFaultPortIsTaken(t *testing.T) {
 	lab.Start(t, lab.Ours.Cmd("ib_write_bw -p %d", occupy(t, ""))).Aborts(lab.Notice, advice)
 
 	write := lab.Ours.Cmd("ib_write_bw -R")
-	lab.Start(t, write.With("-p %d", lab.Serve(t, write).Port)).Aborts(lab.Notice, advice)
+	second := write.With("-p %d", lab.Serve(t, write).Port)
+	lab.Start(t, second).Aborts(lab.Notice, advice)
+	lab.Start(t, second.With("--bind_source_ip %s", lab.Local.IP)).Aborts(lab.Notice, advice)
 }
 
 func TestFaultRestartAfterAnInterrupt(t *testing.T) {
