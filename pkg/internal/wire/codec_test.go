@@ -64,8 +64,8 @@ func TestTextKeysRoundTrip(t *testing.T) {
 	}
 }
 
-// The recordings are all from RoCE, so this form is pinned here.
-func TestTextKeyWithoutGID(t *testing.T) {
+// A round trip would not notice two fields that have changed places.
+func TestOrderOfATextKey(t *testing.T) {
 	key := result.Endpoint{LID: 0x1a, Reads: 16, QPN: 0x15, PSN: 0xdbd25f, RKey: 0x714, Addr: 0x55b53d745000}
 	if got, want := string(textForm{}.encode(key)), "001a:0010:000015:dbd25f:00000714:000055b53d745000:00000000\x00"; got != want {
 		t.Errorf("got %q, want %q", got, want)

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -45,6 +46,8 @@ const (
 	// brief is a timeout that a test waits for.
 	brief = 50 * time.Millisecond
 )
+
+var errInterrupt = errors.New("interrupted")
 
 func eventually(holds func() bool) bool {
 	for began := time.Now(); !holds(); time.Sleep(time.Millisecond) {

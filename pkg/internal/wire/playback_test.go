@@ -14,11 +14,29 @@ type playback struct {
 	stays  bool // after the last chunk the peer falls silent, rather than closing
 	deaf   bool // it takes nothing, and its window is full
 
+	turns chan struct{} // if not nil, each chunk waits for one, and each of our messages gives one
+
 	sending sync.Mutex
 	sent    [][]byte
 }
 
+// inTurn returns a peer that never speaks ahead of us, so that a wait out of order shows.
+func inTurn(chunks [][]byte, begins bool) *playback {
+	p := &playback{chunks: chunks, stays: true, turns: make(chan struct{}, len(chunks)+1)}
+	if begins {
+		p.turns <- struct{}{}
+	}
+	return p
+}
+
 func (p *playback) Receive(ctx context.Context) ([]byte, error) {
+	if p.turns != nil {
+		select {
+		case <-p.turns:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
 	if len(p.chunks) > 0 {
 		chunk := p.chunks[0]
 		p.chunks = p.chunks[1:]
@@ -39,6 +57,10 @@ func (p *playback) Send(ctx context.Context, data []byte) error {
 	p.sending.Lock()
 	defer p.sending.Unlock()
 	p.sent = append(p.sent, slices.Clone(data))
+	select {
+	case p.turns <- struct{}{}:
+	default:
+	}
 	return nil
 }
 

@@ -34,6 +34,16 @@ type side struct {
 func newServer(t testing.TB, command string) *side { return newSide(t, command, 1) }
 func newClient(t testing.TB, command string) *side { return newSide(t, command+" 127.0.0.1", 2) }
 
+type role struct {
+	name string
+	side func(t testing.TB, command string) *side
+}
+
+var (
+	asServer, asClient = role{"server", newServer}, role{"client", newClient}
+	roles              = []role{asServer, asClient}
+)
+
 func newSide(t testing.TB, command string, seed uint64) *side {
 	t.Helper()
 	words, tests := strings.Fields(command), config.Tests()
@@ -147,8 +157,13 @@ func meet(t *testing.T, server, client *side) {
 // runBoth takes the two sides through a whole run.
 func runBoth(t *testing.T, server, client *side) (serverErr, clientErr error) {
 	t.Helper()
+	return runWith(t, server, server.listen(bounded(t), t), client)
+}
+
+// runWith is runBoth for a server that listens already.
+func runWith(t *testing.T, server *side, accepted <-chan error, client *side) (serverErr, clientErr error) {
+	t.Helper()
 	ctx := bounded(t)
-	accepted := server.listen(ctx, t)
 	served := background(func() error {
 		if err := <-accepted; err != nil { // with --dont_xchg_versions, not before the client's first key
 			return err
