@@ -47,6 +47,8 @@ func TestOptionMulticast(t *testing.T) {
 }
 
 func TestOptionMulticastWithStock(t *testing.T) {
+	// Stock only attaches its QP, and under Soft-RoCE the IP stack drops a group that nobody has joined.
+	lab.Remote.Change(t, "ip address add 239.1.2.3/32 dev eth0 autojoin", "ip address delete 239.1.2.3/32 dev eth0")
 	for _, pairing := range lab.Mixed(lab.Stock) {
 		t.Run(pairing.String(), func(t *testing.T) {
 			pair, packets := crossing(t, pairing, "ib_send_bw -g "+ipv4Group)
