@@ -117,10 +117,13 @@ func TestHeartbeatsCarryABusyPeerPastTheStallTimeout(t *testing.T) {
 	}
 }
 
-// beating is a peer that sends a heartbeat whenever it is asked for a message, and nothing else.
+// beating is a peer that sends heartbeats, and nothing else.
 type beating struct{ playback }
 
-func (*beating) Receive(context.Context) ([]byte, error) { return frame(pinned[kindHeartbeat]), nil }
+func (*beating) Receive(context.Context) ([]byte, error) {
+	time.Sleep(time.Millisecond)
+	return frame(pinned[kindHeartbeat]), nil
+}
 
 func TestHeartbeatsDoNotExcuseAStepForEver(t *testing.T) {
 	t.Parallel()
