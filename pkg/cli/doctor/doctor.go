@@ -8,23 +8,22 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/doctor"
+	"github.com/perftest-go/perftest-go/pkg/internal/interrupt"
 )
 
 const (
-	exitHealthy     = 0
-	exitFailed      = 1
-	exitInterrupted = 130
+	exitHealthy = 0
+	exitFailed  = 1
 )
+
+var errInterrupted = errors.New("interrupted before the path was checked in full")
 
 // Main runs ib_doctor with the process's arguments, and returns its exit status.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal kills, should a driver hold the first up
+	ctx, release := interrupt.Context(errInterrupted)
+	defer release()
 	return run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 }
 
@@ -46,7 +45,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case err != nil:
 		return complain(exitFailed, fmt.Errorf("print the findings: %w", err))
 	case report.CutShort:
-		return complain(exitInterrupted, errors.New("interrupted before the path was checked in full"))
+		return complain(interrupt.Status(ctx), errInterrupted)
 	case report.Status == doctor.Fail:
 		return exitFailed
 	default:

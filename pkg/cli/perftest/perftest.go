@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/bench"
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/interrupt"
 	"github.com/perftest-go/perftest-go/pkg/internal/option"
 	"github.com/perftest-go/perftest-go/pkg/internal/report"
 	"github.com/perftest-go/perftest-go/pkg/internal/result"
@@ -26,32 +25,9 @@ func init() { runtime.LockOSThread() }
 // Main runs the named tool, such as "ib_write_bw", with the process's arguments, and returns its
 // exit status.
 func Main(tool string) int {
-	ctx, release := interruptible()
+	ctx, release := interrupt.Context(bench.ErrInterrupted)
 	defer release()
 	return run(ctx, tool, os.Args[1:], os.Stdout, os.Stderr)
-}
-
-// An interrupt is the signal that ended a run early.
-type interrupt struct{ signal syscall.Signal }
-
-func (interrupt) Error() string { return bench.ErrInterrupted.Error() }
-func (interrupt) Unwrap() error { return bench.ErrInterrupted }
-
-// interruptible returns a context that the first SIGINT or SIGTERM ends. A second one kills.
-func interruptible() (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	go func() {
-		defer signal.Stop(signals)
-		select {
-		case received := <-signals:
-			cancel(interrupt{received.(syscall.Signal)})
-			time.Sleep(time.Second) // timeout(1) and mpirun send theirs twice
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }
 
 func run(ctx context.Context, tool string, args []string, stdout, stderr io.Writer) int {
@@ -65,9 +41,7 @@ func run(ctx context.Context, tool string, args []string, stdout, stderr io.Writ
 	if !errors.Is(err, bench.ErrInterrupted) {
 		return 1
 	}
-	cause := interrupt{syscall.SIGINT} // unless it is known to be another
-	errors.As(context.Cause(ctx), &cause)
-	return 128 + int(cause.signal)
+	return interrupt.Status(ctx)
 }
 
 // reported wraps an error that the report has already put in its own words.
