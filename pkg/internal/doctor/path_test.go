@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/netip"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode"
@@ -103,10 +104,39 @@ func FuzzThePeersEndpoint(f *testing.F) {
 			findings = append(findings, c.finding())
 		}
 		for _, finding := range findings {
-			line := finding.String() + p.there.Address.String()
-			if len([]rune(line)) > 5*maxText || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) {
-				t.Errorf("would print %q", line)
-			}
+			wantPrintable(t, finding.String()+p.there.Address.String())
 		}
 	})
+}
+
+func FuzzThePeersStep(f *testing.F) {
+	f.Add([]byte(`{"qpn":17,"cm_port":40000,"arrived":{"16":8,"256":3,"1024":0}}`))
+	f.Add([]byte(`{"arrived":{"16":-1,"1024":9223372036854775807,"-4":1}}`))
+	f.Add([]byte(`{"trouble":"\u001b[2J%d; \n` + strings.Repeat("long ", 5000) + `"}`))
+	possible := regexp.MustCompile(`^[0-8] of 8 `)
+	f.Fuzz(func(t *testing.T, message []byte) {
+		var theirs step
+		if json.Unmarshal(message, &theirs) != nil {
+			return
+		}
+		end := roce(ib.GIDTypeRoCEv2, "192.0.2.1")
+		p, rdmaCM := &path{here: end, there: end}, check{name: "rdma_cm"}
+		counts := []Finding{p.judgeSmall("out", theirs.Arrived), p.judgeFull("out", theirs.Arrived)}
+		for _, finding := range counts {
+			if !possible.MatchString(finding.Detail) {
+				t.Errorf("would print %q", finding)
+			}
+		}
+		failure := p.explainCM(rdmaCM, end.Address, end.Address, "", theirs.Trouble)
+		for _, finding := range append(rdmaCM.troubles("", theirs.Trouble), failure) {
+			wantPrintable(t, finding.String())
+		}
+	})
+}
+
+func wantPrintable(t *testing.T, line string) {
+	t.Helper()
+	if len([]rune(line)) > 5*maxText || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		t.Errorf("would print %q", line)
+	}
 }
