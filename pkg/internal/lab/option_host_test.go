@@ -62,8 +62,10 @@ func TestOptionsChooseTheControlChannel(t *testing.T) {
 	lab.Local.Change(t, "ip address add "+spare+"/24 dev eth0", "ip address delete "+spare+"/24 dev eth0")
 	for flag, want := range map[string]struct{ sockets, ids int }{"": {1, 0}, "-z": {0, 1}, "-R -q 2": {0, 3}} {
 		t.Run(flag, func(t *testing.T) {
-			pair := lingering(t, "ib_write_bw "+flag, "ib_write_bw --bind_source_ip "+spare+" "+flag)
-			sockets := lab.Local.Shell(t, "ss -Htn state connected src %s dport %d", spare, pair.Server.Port)
+			endless := lab.Ours.Cmd("ib_write_bw -s 64 --run_infinitely %s%d %s", pacedAt, 1000, flag)
+			pair := lab.StartPair(t, endless, endless.With("--bind_source_ip %s", spare))
+			pair.AwaitTraffic(lab.RXE)
+			sockets := lab.Local.Shell(t, "ss -Htn state established src %s dport %d", spare, pair.Server.Port)
 			ids := strings.Join(kernelObjects(t, pair.Client, "cm_id"), "\n")
 			if strings.Count(sockets, "\n") != want.sockets || strings.Count(ids, "src-addr "+spare+":") != want.ids {
 				t.Errorf("want %+v from %s, got:\n%s%s", want, spare, sockets, ids)
