@@ -7,11 +7,7 @@ import (
 	"strings"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
-)
-
-const (
-	helpWidth  = 80
-	helpIndent = 32 // the column of the descriptions
+	"github.com/perftest-go/perftest-go/pkg/internal/getopt"
 )
 
 // common names the options that most runs need. Scripts learn the transports from the one line of
@@ -75,41 +71,21 @@ func (p *page) section(title string, options []option) {
 		if o := &options[i]; o.shownBy(p.defaults.Test) {
 			p.printf("%s", heading)
 			heading = ""
-			p.entry(o.synopsis(p.defaults.Test), o.description(p.defaults))
+			p.text.WriteString(getopt.Entry(o.synopsis(p.defaults.Test), o.description(p.defaults)))
 		}
 	}
 }
 
-// entry writes a synopsis with its description beside it, or below it if there is no room.
-func (p *page) entry(synopsis, description string) {
-	if len(synopsis)+2 > helpIndent {
-		p.printf("%s\n", synopsis)
-		synopsis = ""
-	}
-	for _, line := range wrap(description, helpWidth-helpIndent) {
-		p.printf("%-*s%s\n", helpIndent, synopsis, line)
-		synopsis = ""
-	}
-}
-
-// synopsis spells the option as stock's help does, which scripts search.
+// synopsis marks an option that is refused, and shows the choices of one that has few.
 func (o *option) synopsis(test config.Test) string {
-	mark, short := "  ", "    "
+	mark, flag := "  ", o.flag()
 	if o.needs != "" {
 		mark = "* "
 	}
-	if o.short != 0 {
-		short = "-" + string(o.short) + ", "
+	if o.value.choices != nil {
+		flag.Arg = strings.Join(o.value.choices(test), "/")
 	}
-	names := mark + short + "--" + o.long
-	switch {
-	case o.value.choices != nil:
-		return names + "=<" + strings.Join(o.value.choices(test), "/") + ">"
-	case o.arg != "":
-		return names + "=<" + o.arg + ">"
-	default:
-		return names
-	}
+	return mark + flag.Synopsis()
 }
 
 func (o *option) description(defaults *draft) string {
@@ -121,16 +97,4 @@ func (o *option) description(defaults *draft) string {
 		return o.help
 	}
 	return o.help + " (default: " + shown + ")"
-}
-
-// wrap breaks text at spaces into lines of at most width bytes.
-func wrap(text string, width int) (lines []string) {
-	for _, w := range strings.Fields(text) {
-		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(w) <= width {
-			lines[last] += " " + w
-		} else {
-			lines = append(lines, w)
-		}
-	}
-	return lines
 }

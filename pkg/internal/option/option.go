@@ -60,17 +60,7 @@ var table = func() (all []*option) {
 	return all
 }()
 
-// name is how a message refers to the option.
-func (o *option) name() string {
-	if o.short == 0 {
-		return "--" + o.long
-	}
-	return "-" + string(o.short) + "/--" + o.long
-}
-
-func (o *option) hasName(long string) bool {
-	return o.long == long || slices.Contains(o.aliases, long)
-}
+func (o *option) name() string { return o.flag().Name() }
 
 func (o *option) shownBy(test config.Test) bool { return o.tools == nil || o.tools(test) }
 

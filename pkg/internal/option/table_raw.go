@@ -1,6 +1,10 @@
 package option
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/getopt"
+)
 
 const (
 	needsRawEthernet  = "raw Ethernet QPs"
@@ -54,7 +58,7 @@ func rawOnly(long string, short byte, arg, help string) option {
 // onlyDefault takes the one number with which an option changes nothing.
 func onlyDefault(number uint64, refusal string) value {
 	return value{set: func(_ *draft, text string) error {
-		if n, ok := parseLiteral(text); !ok || n != number {
+		if n, ok := getopt.Literal(text); !ok || n != number {
 			return errors.New(refusal)
 		}
 		return nil

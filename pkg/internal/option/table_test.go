@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/getopt"
 )
 
 func TestTableHasStocksOptions(t *testing.T) {
@@ -22,7 +23,7 @@ func TestTableHasStocksOptions(t *testing.T) {
 		}
 		fields := strings.Fields(line)
 		long, short, takesValue := fields[0][2:], fields[1][1:], fields[2] == "value"
-		i := slices.IndexFunc(ours, func(o *option) bool { return o.hasName(long) })
+		i := slices.IndexFunc(ours, func(o *option) bool { return o.long == long || slices.Contains(o.aliases, long) })
 		if i < 0 {
 			t.Errorf("--%s is missing", long)
 			continue
@@ -72,7 +73,7 @@ func TestHelpLayout(t *testing.T) {
 	for _, test := range config.Tests() {
 		help := helpOf(t, test)
 		for _, line := range strings.Split(help, "\n") {
-			if len(line) > helpWidth || strings.HasSuffix(line, " ") || strings.Contains(line, "default: -") {
+			if len(line) > getopt.HelpWidth || strings.HasSuffix(line, " ") || strings.Contains(line, "default: -") {
 				t.Errorf("%s: bad line %q", test.Tool(), line)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/getopt"
 )
 
 // This file reads arguments. Stock reads as much of one as it understands and runs with that; we
@@ -23,30 +24,6 @@ const (
 	maxWait      = math.MaxInt32 * time.Second
 	maxVersion   = 7 // characters in stock's version message
 )
-
-func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
-
-// parseLiteral reads an integer as C writes it: decimal, 0x for hexadecimal or 0 for octal.
-func parseLiteral(text string) (uint64, bool) {
-	text = strings.TrimPrefix(strings.TrimSpace(text), "+")
-	base := 10
-	switch {
-	case strings.HasPrefix(text, "0x"), strings.HasPrefix(text, "0X"):
-		text, base = text[2:], 16
-	case strings.HasPrefix(text, "0"):
-		base = 8
-	}
-	n, err := strconv.ParseUint(text, base, 64)
-	return n, err == nil
-}
-
-func parseInteger(text string, lowest, highest uint64) (uint64, error) {
-	n, ok := parseLiteral(text)
-	if !ok || n < lowest || n > highest {
-		return 0, fmt.Errorf("must be a whole number from %d to %d", lowest, highest)
-	}
-	return n, nil
-}
 
 // cutScale takes a final K, M or G, in either case, off text and returns its power of two.
 func cutScale(text string) (number string, shift int) {
@@ -61,7 +38,7 @@ func cutScale(text string) (number string, shift int) {
 // parseScaled reads an integer that may end in K, M or G.
 func parseScaled(text string) (uint64, bool) {
 	number, shift := cutScale(text)
-	n, ok := parseLiteral(number)
+	n, ok := getopt.Literal(number)
 	return n << shift, ok && n <= math.MaxUint64>>shift
 }
 
@@ -76,7 +53,7 @@ func parseBurst(text string) (int, error) {
 
 // parseReads reads -o, where 0 asks for the device's most.
 func parseReads(text string) (int, error) {
-	n, err := parseInteger(text, 0, math.MaxInt32)
+	n, err := getopt.Integer(text, 0, math.MaxInt32)
 	if n == 0 {
 		return config.Auto, err
 	}
@@ -84,7 +61,7 @@ func parseReads(text string) (int, error) {
 }
 
 func parseMicroseconds(text string) (time.Duration, error) {
-	n, err := parseInteger(text, 0, math.MaxInt32)
+	n, err := getopt.Integer(text, 0, math.MaxInt32)
 	return time.Duration(n) * time.Microsecond, err
 }
 
@@ -113,7 +90,7 @@ func parseThreshold(text string) (float64, error) {
 }
 
 func parseWait(text string, shortest time.Duration) (time.Duration, error) {
-	if isDigits(strings.Replace(text, ".", "", 1)) {
+	if getopt.IsDigits(strings.Replace(text, ".", "", 1)) {
 		text += "s"
 	}
 	d, err := time.ParseDuration(text)
@@ -125,7 +102,7 @@ func parseWait(text string, shortest time.Duration) (time.Duration, error) {
 
 func parseVersion(text string) (string, error) {
 	major, minor, _ := strings.Cut(text, ".")
-	if !isDigits(major) || !isDigits(minor) || len(text) > maxVersion {
+	if !getopt.IsDigits(major) || !getopt.IsDigits(minor) || len(text) > maxVersion {
 		return "", fmt.Errorf("must be a version of perftest such as 6.06, in at most %d characters", maxVersion)
 	}
 	return text, nil
@@ -147,7 +124,7 @@ func parseGroup(text string) (gid [16]byte, err error) {
 		return gid, malformed
 	}
 	for i, part := range parts {
-		n, err := parseInteger(part, 0, math.MaxUint8)
+		n, err := getopt.Integer(part, 0, math.MaxUint8)
 		if err != nil {
 			return gid, malformed
 		}
@@ -170,7 +147,7 @@ func parseList[T any](text string, parse func(string) (T, bool)) (items []T, ok 
 
 func parseFlowLabels(text string) ([]uint32, error) {
 	labels, ok := parseList(text, func(part string) (uint32, bool) {
-		n, ok := parseLiteral(part)
+		n, ok := getopt.Literal(part)
 		return uint32(n), ok && n <= maxFlowLabel
 	})
 	if !ok {

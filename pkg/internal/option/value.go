@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/getopt"
 )
 
 // A value is what an option does with its argument.
@@ -55,7 +56,7 @@ func word(f field[string]) value {
 
 func integer[T int | int64 | uint64](lowest, highest uint64, f field[T]) value {
 	v := parsed(func(text string) (T, error) {
-		n, err := parseInteger(text, lowest, highest)
+		n, err := getopt.Integer(text, lowest, highest)
 		return T(n), err
 	}, f)
 	v.show = func(d *draft) string { return fmt.Sprint(*f(d)) }
@@ -65,7 +66,7 @@ func integer[T int | int64 | uint64](lowest, highest uint64, f field[T]) value {
 // seconds takes the whole seconds of stock's options, which is all that its wire format carries.
 func seconds(lowest uint64, f field[time.Duration]) value {
 	return parsed(func(text string) (time.Duration, error) {
-		n, err := parseInteger(strings.TrimSuffix(text, "s"), lowest, math.MaxInt32)
+		n, err := getopt.Integer(strings.TrimSuffix(text, "s"), lowest, math.MaxInt32)
 		if err != nil {
 			return 0, fmt.Errorf("must be a whole number of seconds from %d to %d", lowest, math.MaxInt32)
 		}
@@ -96,7 +97,7 @@ func oneFor[T ~string](f field[T], words func(config.Test) []T) value {
 	return value{
 		set: func(d *draft, text string) error {
 			if !slices.Contains(words(d.Test), T(text)) {
-				return fmt.Errorf("must be %s in %s", either(choices(d.Test)), d.Tool())
+				return fmt.Errorf("must be %s in %s", getopt.Either(choices(d.Test)), d.Tool())
 			}
 			*f(d) = T(text)
 			return nil
@@ -141,15 +142,6 @@ func (v value) lacking(needs map[string]string) value {
 	})
 }
 
-// either joins words as in "a, b or c".
-func either(words []string) string {
-	last := len(words) - 1
-	if last == 0 {
-		return words[0]
-	}
-	return strings.Join(words[:last], ", ") + " or " + words[last]
-}
-
 // messageSize is the value of -s.
 var messageSize = value{
 	set: func(d *draft, text string) error {
@@ -169,13 +161,13 @@ var pathMTUs = []string{"256", "512", "1024", "2048", "4096"}
 // pathMTU is the value of -m.
 var pathMTU = value{
 	set: func(d *draft, text string) error {
-		switch n, ok := parseLiteral(text); {
+		switch n, ok := getopt.Literal(text); {
 		case ok && n == 0:
 			d.Path.MTU = config.Auto
 		case ok && slices.Contains(pathMTUs, strconv.FormatUint(n, 10)):
 			d.Path.MTU = int(n)
 		default:
-			return fmt.Errorf("must be %s", either(pathMTUs))
+			return fmt.Errorf("must be %s", getopt.Either(pathMTUs))
 		}
 		return nil
 	},
