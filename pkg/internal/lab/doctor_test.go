@@ -4,6 +4,7 @@ package lab_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/netip"
 	"reflect"
 	"strings"
@@ -64,13 +65,19 @@ func TestDoctorFindsNoDevice(t *testing.T) {
 	lab.Start(t, lab.Ours.Cmd("ib_doctor")).PrintsLines(1, "FAIL devices the kernel has no RDMA device. Fix: load")
 }
 
+// doctorAsUser runs ib_doctor without privileges, after a script, in a mount namespace of its own.
+func doctorAsUser(script string) lab.Cmd {
+	cmd := lab.Ours.Cmd("ib_doctor").Under("setpriv --reuid 65534")
+	cmd.Wrapper = append([]string{"unshare", "-m", "sh", "-ec", script + `; exec "$@"`, "sh"}, cmd.Wrapper...)
+	return cmd
+}
+
+const doctorOwnNodes = "cp -a /dev/infiniband .; mount --bind infiniband /dev/infiniband; cd /dev/infiniband; "
+
 func TestDoctorFindsWhatKeepsAUserOut(t *testing.T) {
-	const (
-		empty    = "mount -t tmpfs none "
-		ownNodes = "cp -a /dev/infiniband .; mount --bind infiniband /dev/infiniband; cd /dev/infiniband; "
-	)
+	const empty = "mount -t tmpfs none "
 	for name, c := range map[string]struct {
-		fault  string // a script, run in a mount namespace of its own
+		fault  string
 		status int
 		line   string
 	}{
@@ -78,29 +85,54 @@ func TestDoctorFindsWhatKeepsAUserOut(t *testing.T) {
 		"tiny memlock":      {"ulimit -l 64", 1, "FAIL memlock .* 64 KiB.*ulimit -l unlimited"},
 		"small memlock":     {"ulimit -l 8192", 0, "WARN memlock .* 8192 KiB.*--ulimit memlock=-1"},
 		"no files":          {empty + "/dev/infiniband", 1, "FAIL access rxe0: /dev/infiniband is absent.*--device"},
-		"forbidden files":   {ownNodes + "chmod 600 uverbs*", 1, "FAIL access rxe0: /dev/infiniband is forbidden.*0666"},
-		"read-only files":   {ownNodes + "chmod 644 uverbs*", 1, "FAIL access rxe0: .*not written.*0666"},
-		"forbidden rdma_cm": {ownNodes + "chmod 600 rdma_cm", 0, "WARN access rdma_cm: .*-R"},
+		"forbidden files":   {doctorOwnNodes + "chmod 600 uverbs*", 1, "FAIL access rxe0: /dev/infiniband is forbidden.*0666"},
+		"read-only files":   {doctorOwnNodes + "chmod 644 uverbs*", 1, "FAIL access rxe0: .*not written.*0666"},
+		"forbidden rdma_cm": {doctorOwnNodes + "chmod 600 rdma_cm", 0, "WARN access rdma_cm: .*-R"},
 		"no provider":       {empty + "/etc/libibverbs.d", 1, "FAIL provider rxe0: no provider.*install ibverbs-providers"},
 		"other provider": {empty + "/etc/libibverbs.d; echo driver siw >/etc/libibverbs.d/siw.driver", 1,
 			"FAIL provider rxe0: no installed provider library fits"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cmd := lab.Ours.Cmd("ib_doctor").Under("setpriv --reuid 65534")
-			cmd.Wrapper = append([]string{"unshare", "-m", "sh", "-ec", c.fault + `; exec "$@"`, "sh"}, cmd.Wrapper...)
-			lab.Start(t, cmd).PrintsLines(c.status, c.line)
+			lab.Start(t, doctorAsUser(c.fault)).PrintsLines(c.status, c.line)
 		})
 	}
 }
 
 func TestDoctorReportsWhenInterrupted(t *testing.T) {
-	listener := lab.Serve(t, lab.Ours.Cmd("ib_doctor --listen --json"))
-	listener.Signal(syscall.SIGINT)
-	if status := listener.Fails(lab.Notice, "interrupted").Wait(0); status != 130 {
-		t.Errorf("got status %d, want 130", status)
+	for signal, want := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
+		listener := lab.Serve(t, lab.Ours.Cmd("ib_doctor --listen --json"))
+		listener.Signal(signal)
+		if status := listener.Fails(lab.Notice, "interrupted").Wait(0); status != want {
+			t.Errorf("%v: got status %d, want %d", signal, status, want)
+		}
+		if report := doctorReport(t, listener); !report.CutShort || len(report.Devices) != 1 {
+			t.Errorf("%v: got %+v", signal, report)
+		}
 	}
-	if report := doctorReport(t, listener); !report.CutShort || len(report.Devices) != 1 {
-		t.Errorf("got %+v", report)
+}
+
+func TestDoctorFindsWhatKeepsAUserOffThePath(t *testing.T) {
+	for fault, line := range map[string]string{
+		"ulimit -l 4":                        "FAIL messages %s.*locked memory.*ulimit -l unlimited",
+		doctorOwnNodes + "chmod 600 rdma_cm": "FAIL rdma_cm %s.*rdma_cm",
+	} {
+		pair := lab.StartPair(t, lab.Ours.Cmd("ib_doctor --listen"), doctorAsUser(fault))
+		pair.Client.PrintsLines(1, fmt.Sprintf(line, ""))
+		pair.Server.PrintsLines(1, fmt.Sprintf(line, "on the peer: "))
+	}
+}
+
+func TestDoctorFindsNoPeer(t *testing.T) {
+	call := func(host string) *lab.Process {
+		return lab.Start(t, lab.Ours.Cmd("ib_doctor --connect-wait 0 %s", host))
+	}
+	call("no..name").PrintsLines(1, "FAIL control .*no..name.*Fix: check the name")
+	call("198.51.100.9").PrintsLines(1, "FAIL control .*unreachable. Fix: check the address, the route")
+
+	benchmark := lab.Serve(t, lab.Ours.Cmd("ib_write_bw"))
+	benchmark.Connect(lab.Ours.Cmd("ib_doctor")).PrintsLines(1, "FAIL control what answers is not an ib_doctor")
+	if benchmark.Ended() {
+		t.Errorf("the doctor used up a waiting server: %s", benchmark)
 	}
 }
 
