@@ -32,7 +32,7 @@ func checkLearned(t *testing.T, s, other *side, wantNative bool) {
 	sizes := s.sizes()
 	for i, got := range s.answers {
 		want := other.report(sizes[i])
-		relayed := s.cfg.OneSided() && i == len(sizes)-1 || s.cfg.Bidirectional && !(s.cfg.Consumes() && s.cfg.Timed())
+		relayed := s.cfg.OneSided() && i == len(sizes)-1 || s.cfg.Bidirectional && (!s.cfg.Consumes() || !s.cfg.Timed())
 		if !wantNative && (!relayed || want.Sent == nil) {
 			want = Report{}
 		}

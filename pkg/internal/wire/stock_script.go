@@ -48,7 +48,7 @@ func scriptFor(t *config.Traffic, secondKeys bool) script {
 		s.after = "KR"
 	case t.Sweep:
 		s.after = "K"
-	case t.Bidirectional && !(t.Consumes() && t.Timed()):
+	case t.Bidirectional && (!t.Consumes() || !t.Timed()):
 		s.after = "R"
 	}
 	return s
