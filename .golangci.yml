@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, slow]
+  build-tags: [lab, slow, ibsim]
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

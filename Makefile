@@ -1,8 +1,9 @@
 # make             build every tool into bin/
 # make install     install them; obeys PREFIX and DESTDIR
 # make demo        measure an RDMA port, or else the Soft-RoCE VM
-# make test        the unit tests, then the tests in the VM
+# make test        the unit tests, then the tests on ibsim and in the VM
 # make test-lab    only the tests in the VM; RUN=PATTERN chooses among them
+# make test-ibsim  only ib_vendstat beside stock vendstat, on a simulated fabric
 # make test-full   also Soft-iWARP, on-demand paging and the other slow tests
 # make test-sanitized  the tools' tests in the VM, under ASan and cgocheck2
 # make interop     run against the stock releases in PEERS=DIR:DIR
@@ -17,7 +18,7 @@ SANITIZED = ^Test(EveryTool|Shapes|WireVersion)
 TOOLS = $(notdir $(wildcard cmd/*))
 LAUNCHERS = scripts/run_perftest_loopback scripts/run_perftest_multi_devices
 
-.PHONY: all install packages demo test test-unit test-lab test-full test-sanitized interop bench lint clean
+.PHONY: all install packages demo test test-unit test-ibsim test-lab test-full test-sanitized interop bench lint clean
 .NOTPARALLEL:
 
 all:
@@ -32,15 +33,19 @@ packages:
 demo: packages all
 	@scripts/demo
 
-test: test-unit test-lab
+test: test-unit test-ibsim test-lab
 
 test-unit: packages
 	go test ./...
 
+test-ibsim: packages
+	@scripts/install-packages ibsim
+	go test -count=1 -tags ibsim ./pkg/internal/ibsim
+
 test-lab: packages all
 	scripts/lab-test -r '$(value RUN)'
 
-test-full: test-unit all
+test-full: test-unit test-ibsim all
 	scripts/lab-test -s
 
 test-sanitized: packages

@@ -1,0 +1,36 @@
+package vendstat
+
+import (
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestStatusAndStreams(t *testing.T) {
+	for _, c := range []struct {
+		args           string
+		status         int
+		stdout, stderr string
+	}{
+		{"-h", 0, `^Usage: ib_vendstat (?s:.*)--Write=`, `^$`},
+		{"-V", 0, `^ib_vendstat of perftest-go \S+\n$`, `^$`},
+		{"-D", 2, `^$`, `^ib_vendstat: unknown option "-D".*\n$`},
+		{"-t 0", 255, `^./tool: iberror: failed: Invalid timeout "0".*\n$`, `^ib_vendstat: -t/--timeout "0": must be .* 2147483647\n$`},
+		{"-C absent -P 2 -N", 255, `^./tool: iberror: failed: Failed to open 'absent' port '2'\n$`, `^ib_vendstat: .* no .*adapter.*\n$`},
+	} {
+		var stdout, stderr strings.Builder
+		status := run(strings.Fields("./tool "+c.args), &stdout, &stderr)
+		if status != c.status || !regexp.MustCompile(c.stdout).MatchString(stdout.String()) || !regexp.MustCompile(c.stderr).MatchString(stderr.String()) {
+			t.Errorf("%s: status %d, stdout %q, stderr %q", c.args, status, &stdout, &stderr)
+		}
+	}
+}
+
+func TestNoOtherToolLinksLibibumad(t *testing.T) {
+	const users = `{{range .Deps}}{{if eq . "github.com/perftest-go/perftest-go/pkg/internal/mad"}}{{$.ImportPath}}{{end}}{{end}}`
+	got, err := exec.Command("go", "list", "-f", users, "../../../cmd/...").Output()
+	if want := "github.com/perftest-go/perftest-go/cmd/ib_vendstat\n"; err != nil || string(got) != want {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
