@@ -20,7 +20,7 @@ import (
 // step, so that both learn all and come to the same findings. Unknown members are ignored.
 const (
 	greeting   = "ib_doctor path1\n" // as long as a benchmark's, so that one server can tell them apart
-	maxMessage = 64 << 10
+	maxMessage = 256 << 10
 	maxText    = 500 // letters
 
 	// patience is the wait for one message. It outlasts anything that the peer does in between.
