@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, slow, ibsim]
+  build-tags: [lab, slow, ibsim, layout]
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

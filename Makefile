@@ -1,11 +1,12 @@
 # make             build every tool into bin/
 # make install     install them; obeys PREFIX and DESTDIR
 # make demo        measure an RDMA port, or else the Soft-RoCE VM
-# make test        the unit tests, then the tests on ibsim and in the VM
+# make test        the unit tests and the layout check, then the tests on ibsim and in the VM
 # make test-lab    only the tests in the VM; RUN=PATTERN chooses among them
 # make test-ibsim  only ib_vendstat beside stock vendstat, on a simulated fabric
 # make test-full   also Soft-iWARP, on-demand paging and the other slow tests
 # make test-sanitized  the tools' tests in the VM, under ASan and cgocheck2
+# make layout      check the structures that have a fixed budget, or that Go and C share
 # make interop     run against the stock releases in PEERS=DIR:DIR
 # make bench       measure ours beside stock; STOCK=DIR and SECTIONS='cost work' are optional
 # make lint        formatting, vet, linters, C warnings and shellcheck
@@ -18,7 +19,7 @@ SANITIZED = ^Test(EveryTool|Shapes|WireVersion)
 TOOLS = $(notdir $(wildcard cmd/*))
 LAUNCHERS = scripts/run_perftest_loopback scripts/run_perftest_multi_devices
 
-.PHONY: all install packages demo test test-unit test-ibsim test-lab test-full test-sanitized interop bench lint clean
+.PHONY: all install packages demo test test-unit test-ibsim test-lab test-full test-sanitized layout interop bench lint clean
 .NOTPARALLEL:
 
 all:
@@ -33,7 +34,7 @@ packages:
 demo: packages all
 	@scripts/demo
 
-test: test-unit test-ibsim test-lab
+test: test-unit layout test-ibsim test-lab
 
 test-unit: packages
 	go test ./...
@@ -45,12 +46,15 @@ test-ibsim: packages
 test-lab: packages all
 	scripts/lab-test -r '$(value RUN)'
 
-test-full: test-unit test-ibsim all
+test-full: test-unit layout test-ibsim all
 	scripts/lab-test -s
 
 test-sanitized: packages
 	GOEXPERIMENT=cgocheck2 go build -asan -o build/sanitized/ ./cmd/...
 	PERFTEST_BIN=build/sanitized scripts/lab-test -r '$(SANITIZED)' pkg/internal/lab
+
+layout: packages
+	go run -tags layout ./pkg/internal/layout/driver
 
 interop: packages all
 	PERFTEST_STOCK='$(or $(PEERS),$(error usage: make interop PEERS=DIR:DIR))' scripts/lab-test -s -r '^TestInterop'

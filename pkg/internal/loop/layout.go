@@ -1,0 +1,45 @@
+//go:build layout
+
+package loop
+
+// #include "worker.h"
+import "C"
+
+import (
+	_ "embed"
+	"reflect"
+	"unsafe"
+
+	"github.com/perftest-go/perftest-go/pkg/ib"
+	"github.com/perftest-go/perftest-go/pkg/internal/layout"
+	"github.com/perftest-go/perftest-go/pkg/stats"
+)
+
+//go:embed worker.h
+var header string
+
+// Layout measures the cache lines that Go touches while a loop runs, and compares all that Go
+// allocates for one.
+func Layout() (layout.Sheet, error) {
+	sheet := layout.Sheet{Title: "Cache lines that Go shares with the loops"}
+	c, err := layout.Compile(header)
+	if err != nil {
+		return sheet, err
+	}
+	for _, member := range []string{"order", "sent", "arrived", "ceased_at"} {
+		sheet.Budgets = append(sheet.Budgets, layout.Budget{
+			Name: "worker." + member, Size: c.Line("worker", member, C.LINE), Limit: C.LINE, Fit: layout.Growing,
+		})
+	}
+	sheet.Pairs = []layout.Pair{
+		{Name: "the size of a histogram", Go: int(unsafe.Sizeof(stats.Histogram{})), C: int(unsafe.Sizeof(C.struct_series{}.histogram))},
+		{Name: "the size of a GRH", Go: ib.GRHSize, C: C.sizeof_struct_ibv_grh},
+	}
+	for tag, view := range map[string]any{
+		"worker": C.struct_worker{}, "lane": C.struct_lane{}, "request": C.struct_request{},
+		"receive": C.struct_receive{}, "trail": C.struct_trail{}, "series": C.struct_series{},
+	} {
+		sheet.Pairs = append(sheet.Pairs, c.Compare(tag, reflect.TypeOf(view))...)
+	}
+	return sheet, nil
+}
