@@ -69,7 +69,7 @@ type CMEvent struct {
 	Status int   // a negative errno, or the transport's own reason
 	ID     *CMID // new with CMConnectRequest, and then the receiver's to close
 
-	Params ConnParams // what a connect request asks of this side
+	Params ConnParams // what a connect request asks of this side, and an answer's private data
 
 	// The peer, once a UD id is established.
 	Peer      Address
@@ -97,6 +97,7 @@ func (c *CMChannel) Next(ctx context.Context) (CMEvent, error) {
 		event.Params = ConnParams{
 			ReadsServed: int(conn.responder_resources), ReadsIssued: int(conn.initiator_depth),
 			Retries: int(conn.retry_count), RNRRetries: int(conn.rnr_retry_count),
+			PrivateData: C.GoBytes(conn.private_data, C.int(conn.private_data_len)),
 		}
 	}
 	return event, nil

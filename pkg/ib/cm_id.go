@@ -2,6 +2,7 @@ package ib
 
 /*
 #include <rdma/rdma_cma.h>
+#include <stdlib.h>
 
 static union ibv_gid source_gid(struct rdma_cm_id *id) { return id->route.addr.addr.ibaddr.sgid; }
 */
@@ -54,8 +55,12 @@ func (i *CMID) Migrate(to *CMChannel) error {
 	return nil
 }
 
-// Listen binds the id and takes connect requests.
+// Listen binds the id and takes connect requests, of the address's family only.
 func (i *CMID) Listen(address netip.AddrPort, backlog int) error {
+	on := C.int(1)
+	if status, errno := C.rdma_set_option(i.id, C.RDMA_OPTION_ID, C.RDMA_OPTION_ID_AFONLY, unsafe.Pointer(&on), C.sizeof_int); status != 0 {
+		return failed("rdma_set_option", errno)
+	}
 	if status, errno := C.rdma_bind_addr(i.id, sockaddr(address)); status != 0 {
 		return failed("rdma_bind_addr", errno)
 	}
@@ -105,25 +110,52 @@ func (i *CMID) NewQP(pd *PD, config QPConfig) (*QP, error) {
 type ConnParams struct {
 	ReadsServed, ReadsIssued int
 	Retries, RNRRetries      int
+	PrivateData              []byte // up to MaxPrivateData bytes, which may arrive padded with zeros
 }
 
-func (p ConnParams) toC() *C.struct_rdma_conn_param {
-	return &C.struct_rdma_conn_param{
+// MaxPrivateData is what a connect request can carry on InfiniBand and RoCE: 92 bytes, less the 36
+// of rdma_cm's own header. Answers, and iWARP, have more room.
+const MaxPrivateData = 56
+
+// with makes a call that takes the parameters.
+func (p ConnParams) with(name string, call func(*C.struct_rdma_conn_param) (C.int, error)) error {
+	if len(p.PrivateData) > MaxPrivateData {
+		return failed(name, unix.EINVAL)
+	}
+	params := C.struct_rdma_conn_param{
 		responder_resources: C.uint8_t(p.ReadsServed), initiator_depth: C.uint8_t(p.ReadsIssued),
 		retry_count: C.uint8_t(p.Retries), rnr_retry_count: C.uint8_t(p.RNRRetries),
 	}
+	if len(p.PrivateData) > 0 {
+		params.private_data, params.private_data_len = C.CBytes(p.PrivateData), C.uint8_t(len(p.PrivateData))
+		defer C.free(params.private_data)
+	}
+	status, errno := call(&params)
+	return check(name, status, errno)
 }
 
 // Connect asks the peer for a connection, once the route is resolved.
 func (i *CMID) Connect(params ConnParams) error {
-	status, errno := C.rdma_connect(i.id, params.toC())
-	return check("rdma_connect", status, errno)
+	return params.with("rdma_connect", func(p *C.struct_rdma_conn_param) (status C.int, errno error) {
+		status, errno = C.rdma_connect(i.id, p)
+		return status, errno
+	})
 }
 
 // Accept grants the connect request that brought the id.
 func (i *CMID) Accept(params ConnParams) error {
-	status, errno := C.rdma_accept(i.id, params.toC())
-	return check("rdma_accept", status, errno)
+	return params.with("rdma_accept", func(p *C.struct_rdma_conn_param) (status C.int, errno error) {
+		status, errno = C.rdma_accept(i.id, p)
+		return status, errno
+	})
+}
+
+// Reject turns the connect request down, with private data that says why.
+func (i *CMID) Reject(privateData []byte) error {
+	return ConnParams{PrivateData: privateData}.with("rdma_reject", func(p *C.struct_rdma_conn_param) (status C.int, errno error) {
+		status, errno = C.rdma_reject(i.id, p.private_data, p.private_data_len)
+		return status, errno
+	})
 }
 
 // Disconnect ends an RC connection and flushes its queue pair.

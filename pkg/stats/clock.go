@@ -34,6 +34,14 @@ func NewClock() *Clock {
 // IsCounter reports whether the ticks are those of the cycle counter.
 func (c *Clock) IsCounter() bool { return c.counter }
 
+// Name says what is counted, such as TSC or CLOCK_MONOTONIC.
+func (c *Clock) Name() string {
+	if c.counter {
+		return counterName
+	}
+	return "CLOCK_MONOTONIC"
+}
+
 // Now returns the ticks since some moment in the past.
 func (c *Clock) Now() uint64 {
 	if c.counter {

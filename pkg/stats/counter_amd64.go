@@ -1,5 +1,7 @@
 package stats
 
+const counterName = "TSC"
+
 func readCounter() uint64
 
 func cpuid(leaf uint32) (eax, edx uint32)

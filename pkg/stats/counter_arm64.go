@@ -1,5 +1,7 @@
 package stats
 
+const counterName = "CNTVCT_EL0"
+
 func readCounter() uint64
 
 // counterIsSteady trusts the generic timer if the kernel keeps time by it.

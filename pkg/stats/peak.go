@@ -7,14 +7,20 @@ type Mark struct {
 	Started, Finished uint64
 }
 
-// Peak returns the best rate, in operations a tick, between one mark and a later one. It counts
+// Stretch is Count operations in a row, from the one with the index First.
+type Stretch struct {
+	First, Count uint64
+	Rate         float64 // operations a tick
+}
+
+// Peak returns the fastest stretch between one mark and a later one. It counts
 // only operations that both began and ended between the two, so the rate was really reached. The
 // marks must be in time order; the work is linear in their number.
-func Peak(marks []Mark) float64 {
+func Peak(marks []Mark) Stretch {
 	slope := func(from Mark, ticks, count uint64) float64 {
 		return float64(int64(count-from.Started)) / float64(ticks-from.Ticks)
 	}
-	var best float64
+	var best Stretch
 	var hull []Mark // lower convex hull of (Ticks, Started): only its corners can begin a best run
 	for i, mark := range marks {
 		if i > 0 && mark.Ticks <= hull[len(hull)-1].Ticks {
@@ -25,7 +31,9 @@ func Peak(marks []Mark) float64 {
 			hull = hull[1:]
 		}
 		if len(hull) > 0 {
-			best = max(best, slope(hull[0], mark.Ticks, mark.Finished))
+			if rate := slope(hull[0], mark.Ticks, mark.Finished); rate > best.Rate {
+				best = Stretch{hull[0].Started, mark.Finished - hull[0].Started, rate}
+			}
 		}
 		for n := len(hull); n > 1 && slope(hull[n-2], hull[n-1].Ticks, hull[n-1].Started) >= slope(hull[n-2], mark.Ticks, mark.Started); n-- {
 			hull = hull[:n-1]

@@ -6,13 +6,13 @@ func TestPeak(t *testing.T) {
 	for _, test := range []struct {
 		name  string
 		marks []Mark
-		want  float64
+		want  Stretch
 	}{
-		{"no marks", nil, 0},
-		{"one mark", []Mark{{10, 5, 5}}, 0},
-		{"a fast stretch", []Mark{{0, 0, 0}, {10, 1, 1}, {20, 21, 21}, {30, 22, 22}}, 2},
-		{"a backlog that completes at once", []Mark{{0, 0, 0}, {99, 100, 0}, {100, 100, 100}}, 1},
-		{"a clock that stands still or steps back", []Mark{{0, 0, 0}, {10, 5, 5}, {10, 9, 9}, {9, 9, 9}}, 0.5},
+		{"no marks", nil, Stretch{}},
+		{"one mark", []Mark{{10, 5, 5}}, Stretch{}},
+		{"a fast stretch", []Mark{{0, 0, 0}, {10, 1, 1}, {20, 21, 21}, {30, 22, 22}}, Stretch{1, 20, 2}},
+		{"a backlog that completes at once", []Mark{{0, 0, 0}, {99, 100, 0}, {100, 100, 100}}, Stretch{0, 100, 1}},
+		{"a clock that stands still or steps back", []Mark{{0, 0, 0}, {10, 5, 5}, {10, 9, 9}, {9, 9, 9}}, Stretch{0, 5, 0.5}},
 	} {
 		if got := Peak(test.marks); got != test.want {
 			t.Errorf("%s: got %v, want %v", test.name, got, test.want)
@@ -38,7 +38,7 @@ func TestPeakAgreesWithTryingEveryPair(t *testing.T) {
 				want = max(want, (float64(to.Finished)-float64(from.Started))/float64(to.Ticks-from.Ticks))
 			}
 		}
-		if got := Peak(marks); !within(got, want, 1e-12) {
+		if got := Peak(marks).Rate; !within(got, want, 1e-12) {
 			t.Fatalf("seed %d: got %v, want %v for %v", seed, got, want, marks)
 		}
 	}

@@ -45,13 +45,15 @@ func (s *Series) Add(sample uint64) {
 	s.Squares += float64(sample) * float64(sample)
 }
 
-// Summary describes a Series, in the unit of its samples. Only the ranks (P99, P999 and
-// TrimmedMedian) can be inexact, by the error of a Histogram.
+// Summary describes a Series, in the unit of its samples. Only the ranks (the percentiles
+// and the medians) can be inexact, by the error of a Histogram.
 type Summary struct {
 	// Of every sample but the first. Percentiles are by nearest rank.
 	Min, Max, Mean, P99, P999 float64
 	// Of every sample but the two largest.
 	TrimmedMedian, TrimmedMean, TrimmedStdev float64
+	// Of every sample.
+	Median float64
 }
 
 // Summarize describes the series, and may reorder Exact. Nothing is left out of a series that is
@@ -59,7 +61,7 @@ type Summary struct {
 func (s *Series) Summarize() Summary {
 	first, largest, second := float64(s.First), float64(s.Largest[0]), float64(s.Largest[1])
 	if s.Count < 2 {
-		return Summary{first, first, first, first, first, first, first, 0}
+		return Summary{first, first, first, first, first, first, first, 0, first}
 	}
 	later := s.Count - 1
 	summary := Summary{Min: float64(s.Min), Max: largest, Mean: (s.Sum + second + largest - first) / float64(later)}
@@ -76,7 +78,7 @@ func (s *Series) Summarize() Summary {
 
 	if s.Count == 2 {
 		summary.TrimmedMedian, summary.TrimmedMean = (largest+second)/2, (largest+second)/2
-		summary.TrimmedStdev = (largest - second) / 2
+		summary.TrimmedStdev, summary.Median = (largest-second)/2, summary.TrimmedMedian
 		return summary
 	}
 	rankWithFirst := func(i uint64) float64 {
@@ -86,7 +88,8 @@ func (s *Series) Summarize() Summary {
 		return min(max(first, rank(i-1)), rank(i))
 	}
 	kept := s.Count - 2
-	summary.TrimmedMedian = (rankWithFirst((kept-1)/2) + rankWithFirst(kept/2)) / 2
+	median := func(count uint64) float64 { return (rankWithFirst((count-1)/2) + rankWithFirst(count/2)) / 2 }
+	summary.Median, summary.TrimmedMedian = median(s.Count), median(kept)
 	summary.TrimmedMean = s.Sum / float64(kept)
 	summary.TrimmedStdev = math.Sqrt(max(s.Squares/float64(kept)-summary.TrimmedMean*summary.TrimmedMean, 0))
 	return summary

@@ -30,7 +30,8 @@ func summarizeBySorting(samples []uint64) Summary {
 		}
 		return sum / float64(len(values))
 	}
-	later, kept := sorted(samples[1:]), sorted(samples)[:len(samples)-2]
+	later, all := sorted(samples[1:]), sorted(samples)
+	kept := all[:len(all)-2]
 	nearestRank := func(permille int) float64 { return later[(len(later)*permille+999)/1000-1] }
 	keptMean := mean(kept)
 	var deviations []float64
@@ -40,6 +41,7 @@ func summarizeBySorting(samples []uint64) Summary {
 	return Summary{
 		Min: later[0], Max: later[len(later)-1], Mean: mean(later), P99: nearestRank(990), P999: nearestRank(999),
 		TrimmedMedian: (kept[(len(kept)-1)/2] + kept[len(kept)/2]) / 2,
+		Median:        (all[(len(all)-1)/2] + all[len(all)/2]) / 2,
 		TrimmedMean:   keptMean, TrimmedStdev: math.Sqrt(mean(deviations)),
 	}
 }
@@ -65,6 +67,7 @@ func TestSummarizeAgreesWithSorting(t *testing.T) {
 				got := seriesOf(limit, samples).Summarize()
 				if got.Min != want.Min || got.Max != want.Max || got.P99 > got.P999 || got.P999 > got.Max ||
 					!within(got.P99, want.P99, rankError) || !within(got.P999, want.P999, rankError) ||
+					!within(got.Median, want.Median, rankError) ||
 					!within(got.TrimmedMedian, want.TrimmedMedian, rankError) || !within(got.Mean, want.Mean, 1e-9) ||
 					!within(got.TrimmedMean, want.TrimmedMean, 1e-9) || !within(got.TrimmedStdev, want.TrimmedStdev, 1e-6) {
 					t.Errorf("%s, %d samples, room for %d:\n got %+v\nwant %+v", name, count, limit, got, want)
@@ -80,9 +83,9 @@ func TestShortSeriesLeavesNothingOut(t *testing.T) {
 		want    Summary
 	}{
 		{nil, Summary{}},
-		{[]uint64{7}, Summary{7, 7, 7, 7, 7, 7, 7, 0}},
-		{[]uint64{30, 10}, Summary{10, 10, 10, 10, 10, 20, 20, 10}},
-		{[]uint64{10, 30}, Summary{30, 30, 30, 30, 30, 20, 20, 10}},
+		{[]uint64{7}, Summary{7, 7, 7, 7, 7, 7, 7, 0, 7}},
+		{[]uint64{30, 10}, Summary{10, 10, 10, 10, 10, 20, 20, 10, 20}},
+		{[]uint64{10, 30}, Summary{30, 30, 30, 30, 30, 20, 20, 10, 20}},
 	} {
 		for _, limit := range []int{0, 10} {
 			if got := seriesOf(limit, test.samples).Summarize(); got != test.want {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func TestOnTheIdealAdapter(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, test := range config.Tests() {
+	for _, test := range append(config.Tests(), config.ClassicTests()...) {
 		if err := os.Symlink(self, filepath.Join(dir, test.Tool())); err != nil {
 			t.Fatal(err)
 		}
@@ -34,14 +35,14 @@ func TestOnTheIdealAdapter(t *testing.T) {
 		argv := strings.Fields(line)
 		argv[0] = filepath.Join(dir, argv[0])
 		run, err := adapter.Run(context.Background(), yardstick.Pair{Server: argv, Client: argv, Model: model})
-		rows := table.Parse(run.Client.Stdout)
-		if err != nil || len(rows) != 1 {
+		if err != nil {
 			t.Fatalf("%s: %v\n%s", line, err, run.Client.Stdout)
 		}
-		return run, rows[0]
+		return run, slices.Concat(table.Parse(run.Client.Stdout)...)
 	}
 	t.Run("InfiniBand", func(t *testing.T) { testInfiniBand(t, run) })
 	t.Run("work", func(t *testing.T) { testWork(t, run) })
+	t.Run("classic", func(t *testing.T) { testClassic(t, run) })
 	t.Run("truth", func(t *testing.T) { testTruth(t, run) })
 }
 
@@ -69,6 +70,8 @@ func testWork(t *testing.T, run idealRunner) {
 		{"ib_read_bw -s 8 -n 128 -q 3", 0, yardstick.Work{Requests: 384, Doorbells: 384, Signaled: 6, PageOffsets: 6 * walk}},
 		{"ib_send_bw -s 4096 -n 64 -l 16 -Q 8", yardstick.ConnectX7, yardstick.Work{Requests: 64, Doorbells: 4, Signaled: 8, Built: 4}},
 		{"ib_write_bw -s 65536 -n 50", 0, yardstick.Work{Requests: 50, Doorbells: 50, Signaled: 50}},
+		{"rdma_bw -s 8 -n 200", yardstick.ConnectX7, yardstick.Work{Requests: 200, Doorbells: 200, Signaled: 200}},
+		{"ib_write_bw_postlist -s 8 -n 710", yardstick.ConnectX7, yardstick.Work{Requests: 710, Doorbells: 1 + 10, Signaled: 710}},
 		{"ib_write_bw -s 4096 -n 5 -q 16000", 0, yardstick.Work{Requests: 80000, Doorbells: 80000, Signaled: 16000}},
 	} {
 		if ran, _ := run(t, yardstick.Model{PartID: c.partID}, c.line); ran.Work != c.want {

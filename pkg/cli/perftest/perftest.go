@@ -1,4 +1,4 @@
-// Package perftest is the command line of the ib_* benchmarks: arguments, signals and exit status.
+// Package perftest is the command line of the benchmarks: arguments, signals and exit status.
 package perftest
 
 import (
@@ -39,7 +39,7 @@ func run(ctx context.Context, tool string, args []string, stdout, stderr io.Writ
 		_, _ = fmt.Fprintf(stderr, "%s: %v\n", tool, err) // nowhere is left to complain
 	}
 	if !errors.Is(err, bench.ErrInterrupted) {
-		return 1
+		return statusOf(err)
 	}
 	return interrupt.Status(ctx)
 }
@@ -50,28 +50,31 @@ type reported struct{ error }
 func (r reported) Unwrap() error { return r.error }
 
 func dispatch(ctx context.Context, tool string, args []string, stdout, stderr io.Writer) error {
-	tests := config.Tests()
+	tests := append(config.Tests(), config.ClassicTests()...)
 	at := slices.IndexFunc(tests, func(test config.Test) bool { return test.Tool() == tool })
 	if at < 0 {
 		return errors.New("there is no such test")
 	}
-	request, err := option.Parse(tests[at], args)
+	test := tests[at]
+	request, err := option.Parse(test, args)
 	switch {
+	case err != nil && test.Classic != "": // the originals answer with their usage
+		return badArguments(test, errors.Join(err, option.Help(stdout, test)))
 	case err != nil:
 		return err
 	case request.Help:
-		return option.Help(stdout, tests[at])
+		return option.Help(stdout, test)
 	case request.Version:
-		_, err := fmt.Fprintf(stdout, "Version: %s\nperftest-go %s\n", config.StockVersion, config.Version)
+		_, err := fmt.Fprintf(stdout, "Version: %s\nperftest-go %s\n", test.StockVersion(), config.Version)
 		return err
 	}
 	cfg := &request.Config
 	return within(ctx, cfg.Control.Timeout, func(ctx context.Context) error {
-		out, err := report.New(cfg, stdout, stderr)
+		out, err := newReporter(cfg, stdout, stderr)
 		if err != nil {
 			return err
 		}
-		return benchmark(ctx, cfg, &observer{Stock: out, cfg: cfg})
+		return benchmark(ctx, cfg, &observer{reporter: out, cfg: cfg})
 	})
 }
 
@@ -95,9 +98,26 @@ func within(ctx context.Context, limit time.Duration, work func(context.Context)
 	}
 }
 
+// A reporter prints a run in one tool's layout.
+type reporter interface {
+	bench.Observer
+	Close(interrupted bool) error
+}
+
+func newReporter(cfg *config.Config, stdout, stderr io.Writer) (reporter, error) {
+	switch cfg.Classic {
+	case "":
+		return report.New(cfg, stdout, stderr)
+	case config.PostList:
+		return report.NewPostList(cfg, stdout, stderr)
+	default:
+		return report.NewClassic(cfg, stdout, stderr)
+	}
+}
+
 // An observer reports a run, and remembers what decides its exit status.
 type observer struct {
-	*report.Stock
+	reporter
 	cfg      *config.Config
 	missed   error // the first limit
 	cutShort bool
@@ -108,13 +128,13 @@ func (o *observer) Measured(row result.Row) error {
 		o.missed = report.CheckLimits(o.cfg, row)
 	}
 	o.cutShort = row.CutShort
-	return o.Stock.Measured(row)
+	return o.reporter.Measured(row)
 }
 
 func benchmark(ctx context.Context, cfg *config.Config, out *observer) (err error) {
 	session, err := bench.Connect(ctx, cfg, out)
 	if err != nil {
-		return err
+		return notConnected(cfg, err)
 	}
 	defer func() {
 		if closing := session.Close(); closing != nil && err == nil {
@@ -123,7 +143,7 @@ func benchmark(ctx context.Context, cfg *config.Config, out *observer) (err erro
 	}()
 	ending := session.Measure(ctx)
 	if ending != nil && !errors.Is(ending, bench.ErrInterrupted) {
-		return ending
+		return trafficFailed(cfg, ending)
 	}
 	if err := out.Close(ctx.Err() != nil); err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 
 // Under a tool's name, the test binary is that tool.
 func TestMain(m *testing.M) {
-	if name := filepath.Base(os.Args[0]); strings.HasPrefix(name, "ib_") {
+	if name := filepath.Base(os.Args[0]); !strings.HasSuffix(name, ".test") {
 		os.Exit(Main(name))
 	}
 	os.Exit(m.Run())

@@ -55,6 +55,13 @@ type Session struct {
 // Connect meets the peer and readies the QPs for traffic. What this host alone can refuse, it
 // refuses before it listens or dials.
 func Connect(ctx context.Context, cfg *config.Config, observer Observer) (*Session, error) {
+	if cfg.Control.Classic {
+		return connectClassic(ctx, cfg, observer)
+	}
+	return connectOnce(ctx, cfg, observer)
+}
+
+func connectOnce(ctx context.Context, cfg *config.Config, observer Observer) (*Session, error) {
 	s := &Session{cfg: cfg, observer: observer, host: host.Local(), clock: stats.NewClock()}
 	if err := s.connect(ctx); err != nil {
 		if s.peer != nil {
@@ -71,15 +78,22 @@ func (s *Session) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	for _, step := range []func(context.Context) error{s.openPort, s.meet, s.agree} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := s.openPort(); err != nil {
+		return Opening.failure(err)
+	}
+	if err := s.meet(ctx); err != nil {
+		return Meeting.failure(err)
+	}
+	if err := s.agree(ctx); err != nil {
+		return Exchanging.failure(err)
 	}
 	var setup result.Setup
 	err = s.onPlacedThread(func() (err error) {
-		setup, err = s.setUp(ctx)
-		return err
+		if err := s.createResources(ctx); err != nil {
+			return Allocating.failure(err)
+		}
+		setup, err = s.exchange(ctx)
+		return Exchanging.failure(err)
 	})
 	if err != nil {
 		return err
@@ -119,5 +133,5 @@ func (s *Session) Close() error { return s.undo.Close() }
 // native reports whether the peer speaks our own protocol.
 func (s *Session) native() bool { return s.terms.Theirs != nil }
 
-// stock reports whether the peer speaks stock's.
+// stock reports whether the peer speaks stock's, or a classic tool's.
 func (s *Session) stock() bool { return !s.native() && !s.cfg.Control.None }

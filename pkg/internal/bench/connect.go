@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
 	"github.com/perftest-go/perftest-go/pkg/internal/port"
 	"github.com/perftest-go/perftest-go/pkg/internal/result"
+	"github.com/perftest-go/perftest-go/pkg/internal/wire"
 )
 
 // What stock programs into a QP that it connects itself.
@@ -18,11 +20,8 @@ const (
 	retries  = 7 // for an RNR, without limit
 )
 
-// setUp creates the memory and the QPs, and connects them to the peer's.
-func (s *Session) setUp(ctx context.Context) (result.Setup, error) {
-	if err := s.createResources(ctx); err != nil {
-		return result.Setup{}, err
-	}
+// exchange connects the QPs to the peer's.
+func (s *Session) exchange(ctx context.Context) (result.Setup, error) {
 	ours, err := s.endpoints()
 	if err != nil {
 		return result.Setup{}, err
@@ -56,6 +55,9 @@ func (s *Session) createResources(ctx context.Context) error {
 	}
 	if s.coupler != nil {
 		return s.coupler.couple(ctx)
+	}
+	if carrier, ok := s.peer.(wire.Carrier); ok {
+		return s.carry(carrier)
 	}
 	for range s.cfg.QPs {
 		if ctx.Err() != nil {
@@ -91,7 +93,7 @@ func (s *Session) endpoints() ([]result.Endpoint, error) {
 		if s.cfg.Validate {
 			e.Tail = s.memory.span(0, counters).Addr
 		}
-		if s.coupler != nil {
+		if s.cfg.Path.CM {
 			attr, _ := qp.Query() // the number is only shown
 			e.PSN = attr.PSN % psns
 		}
@@ -107,12 +109,13 @@ func (s *Session) endpoints() ([]result.Endpoint, error) {
 
 func (s *Session) connectQPs(ours []result.Endpoint) error {
 	if len(s.remote) > 0 {
-		if err := s.checkRemote(s.remote[0]); err != nil {
+		if err := cmp.Or(s.checkClassicPeer(), s.checkRemote(s.remote[0])); err != nil {
 			return err
 		}
 		s.reads = max(min(int(ours[0].Reads), int(s.remote[0].Reads), s.port.Adapter.MaxReadsIssued), 1)
 	}
-	if s.coupler != nil {
+	if s.cfg.Path.CM {
+		s.noteOverruled()
 		return nil
 	}
 	for lane := range s.queues.qps {

@@ -60,7 +60,6 @@ func (c *coupler) couple(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("connect the QPs through rdma_cm (%d of %d done): %w", c.established, c.cfg.QPs, err)
 	}
-	c.noteOverruled()
 	return nil
 }
 
@@ -180,18 +179,18 @@ func (c *coupler) params() ib.ConnParams {
 }
 
 // noteOverruled takes the MTU that rdma_cm chose, and names the options that it leaves no say.
-func (c *coupler) noteOverruled() {
-	if attr, err := c.queues.qps[0].Query(); err == nil && c.cfg.Reliable() && !c.iWARP() {
-		c.terms.MTU = attr.MTU
+func (s *Session) noteOverruled() {
+	if attr, err := s.queues.qps[0].Query(); err == nil && s.cfg.Reliable() && !s.iWARP() {
+		s.terms.MTU = attr.MTU
 	}
-	options := &c.cfg.Path
+	options := &s.cfg.Path
 	var overruled []string
 	for _, option := range []struct {
 		name    string
 		differs bool
 	}{
-		{"-m", options.MTU != config.Auto && options.MTU < c.terms.MTU},
-		{"-x", options.GIDIndex != config.Auto && options.GIDIndex != c.path.entry.Index},
+		{"-m", options.MTU != config.Auto && options.MTU < s.terms.MTU},
+		{"-x", options.GIDIndex != config.Auto && options.GIDIndex != s.path.entry.Index},
 		{"-S", options.ServiceLevel != 0},
 		{"--tclass", options.TrafficClass != 0 && options.TrafficClass != options.TOS},
 		{"--flow_label", len(options.FlowLabels) > 0},
@@ -203,6 +202,6 @@ func (c *coupler) noteOverruled() {
 		}
 	}
 	if len(overruled) > 0 {
-		c.warn("with -R, rdma_cm chooses the path, so there is no effect from %s", strings.Join(overruled, ", "))
+		s.warn("rdma_cm chooses the path, so there is no effect from %s", strings.Join(overruled, ", "))
 	}
 }

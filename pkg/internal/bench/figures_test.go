@@ -8,6 +8,7 @@ import (
 	"github.com/perftest-go/perftest-go/pkg/internal/loop"
 	"github.com/perftest-go/perftest-go/pkg/internal/result"
 	"github.com/perftest-go/perftest-go/pkg/internal/wire"
+	"github.com/perftest-go/perftest-go/pkg/stats"
 )
 
 func TestAStallBelongsToTheWindow(t *testing.T) {
@@ -90,7 +91,7 @@ func TestAClientsRow(t *testing.T) {
 			cfg := config.Default(config.Test{Verb: config.Send, Metric: config.Bandwidth})
 			cfg.Control.Host, cfg.Iterations = "server", 100
 			c.change(&cfg)
-			r := &run{Session: &Session{cfg: &cfg, terms: wire.Terms{Theirs: &wire.Offer{Config: &cfg}}}}
+			r := &run{Session: &Session{cfg: &cfg, clock: stats.NewClock(), terms: wire.Terms{Theirs: &wire.Offer{Config: &cfg}}}}
 			row, err := r.combine(outcome{Report: c.ours}, c.theirs, true)
 			if err != nil || row.Bandwidth.Rate != c.rate || row.Bandwidth.Peak != c.peak || !reflect.DeepEqual(row.Loss, c.loss) {
 				t.Errorf("got %+v, the loss %v, %v", row.Bandwidth, row.Loss, err)

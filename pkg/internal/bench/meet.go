@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ func (s *Session) followsControl() bool {
 	return s.cfg.Path.CM || s.cfg.Control.CM && s.cfg.Path.Device == ""
 }
 
-func (s *Session) openPort(context.Context) error {
+func (s *Session) openPort() error {
 	p, err := port.Open(s.cfg.Path.Device, s.cfg.Path.Port)
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func (s *Session) meet(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if s.cfg.Path.CM {
+	if s.cfg.Path.CM && !s.cfg.Carried() {
 		if s.coupler, err = s.newCoupler(); err != nil {
 			return err
 		}
@@ -125,7 +126,7 @@ func (s *Session) ownMTU() int {
 	if s.cfg.Path.MTU != config.Auto {
 		return min(s.cfg.Path.MTU, s.port.MTU)
 	}
-	if usual := s.port.Traits().MTU; usual > 0 {
+	if usual := cmp.Or(s.cfg.Classic.MTU(), s.port.Traits().MTU); usual > 0 {
 		return min(usual, s.port.MTU)
 	}
 	return s.port.MTU

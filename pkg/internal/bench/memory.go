@@ -84,7 +84,7 @@ func (s *Session) layOut() layout {
 	slot := roundUp(max(s.size, s.terms.PageSize), line)
 	l := layout{lanes: s.cfg.QPs, perLane: s.cfg.Memory.RegionPerQP}
 	l.lengths[local], l.lengths[inbox] = slot, slot+s.headroom()
-	if s.usesCredits() {
+	if s.usesCredits() || s.cfg.Carried() {
 		l.lengths[scratch] = line
 	}
 	if s.cfg.Validate {

@@ -36,10 +36,12 @@ func (t *traffic) outcome(w window, cpu float64) outcome {
 	}
 	sentPeak, arrivedPeak := t.crew.Peaks()
 	if o.Sent != nil && !t.cfg.NoPeak {
-		o.Sent.Peak = max(sentPeak*t.clock.Hz(), o.Sent.Rate)
+		if o.Sent.Peak = max(sentPeak.Rate*t.clock.Hz(), o.Sent.Rate); o.Sent.Peak > o.Sent.Rate {
+			o.Sent.PeakFirst, o.Sent.PeakMessages = sentPeak.First, sentPeak.Count
+		}
 	}
 	if o.Arrived != nil {
-		o.Arrived.Peak = arrivedPeak * t.clock.Hz()
+		o.Arrived.Peak = arrivedPeak.Rate * t.clock.Hz()
 	}
 	return o
 }
@@ -100,6 +102,9 @@ func (t *traffic) sampledLatency() *result.Latency {
 		}
 	}
 	s := series.Summarize()
+	if t.cfg.Classic != "" { // it leaves no sample out
+		s.Min, s.Max, s.TrimmedMedian = min(s.Min, float64(series.First)), max(s.Max, float64(series.First)), s.Median
+	}
 	return &result.Latency{
 		Iterations: series.Count + 1, Samples: samples, ClockHz: t.clock.Hz(),
 		Average: s.TrimmedMean * seconds, Typical: s.TrimmedMedian * seconds, Stdev: s.TrimmedStdev * seconds,

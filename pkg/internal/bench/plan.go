@@ -55,6 +55,9 @@ func (s *Session) plan(size int) loop.Plan {
 	} else {
 		s.planStream(&p)
 	}
+	if cfg.Classic != "" {
+		s.planClassic(&p)
+	}
 	return p
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/perftest-go/perftest-go/pkg/ib"
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
 	"github.com/perftest-go/perftest-go/pkg/internal/mem"
+	"github.com/perftest-go/perftest-go/pkg/internal/wire"
 )
 
 // creditSlots is the room in a send queue for credits that are not yet reaped.
@@ -41,6 +42,7 @@ func (s *Session) createQueues(pd *ib.PD) (*queues, error) {
 	if cfg.Queues.Inline != config.Auto {
 		q.inline = cfg.Queues.Inline
 	}
+	s.limitListInline(q)
 	workers := min(cfg.Place.Workers, cfg.QPs)
 	lanes := (cfg.QPs + workers - 1) / workers
 	sends, receives, err := s.sizeQueues(q, lanes)
@@ -62,6 +64,8 @@ func (s *Session) defaultInline() int {
 	switch {
 	case !s.cfg.PingPong():
 		return 0
+	case s.cfg.Classic != "":
+		return classicInline
 	case s.cfg.Transport == config.UD:
 		return inline.Datagram
 	case s.cfg.Verb == config.Send:
@@ -81,12 +85,15 @@ func (s *Session) sizeQueues(q *queues, lanes int) (sends, receives int, err err
 	if s.usesCredits() {
 		q.sendDepth += creditSlots
 	}
+	if s.cfg.Carried() {
+		q.sendDepth, q.receiveDepth, receives = q.sendDepth+wire.CarrierSends, wire.CarrierReceives, wire.CarrierReceives
+	}
 	sends = min(q.sendDepth*lanes, adapter.MaxCQDepth)
 	if signals := (q.sendDepth + asked.SignalEvery - 1) / asked.SignalEvery * lanes; s.cfg.Sends() && signals > sends {
 		return 0, 0, fmt.Errorf("up to %d completions may wait, and a CQ of %v holds %d; lower -t or -q, or raise -Q", signals, s.port, sends)
 	}
 	if !s.cfg.Receives() {
-		return sends, 0, nil
+		return sends, receives, nil
 	}
 
 	most := min(adapter.MaxQueueDepth, adapter.MaxCQDepth/lanes)

@@ -22,12 +22,14 @@ func (r *run) combine(ours outcome, theirs wire.Report, last bool) (row result.R
 	case r.cfg.Passive():
 		if row.Relayed = true; theirs.Sent != nil {
 			row.Size, row.Bandwidth = theirs.Size, &result.Bandwidth{Flow: *theirs.Sent}
-		} else if last && r.stock() && !r.cfg.Endless {
+		} else if last && r.stock() && !r.cfg.Endless && !r.cfg.Control.Classic {
 			r.warn("the stock peer sent no usable figures, so there is no row; see its output")
 		}
 	default:
 		row.Loss = r.streamLoss(ours.Report, theirs)
-		row.Bandwidth, err = r.bandwidth(ours.Report, theirs, row.CutShort)
+		if row.Bandwidth, err = r.bandwidth(ours.Report, theirs, row.CutShort); row.Bandwidth != nil {
+			row.Bandwidth.ClockHz = r.clock.Hz()
+		}
 	}
 	return row, err
 }
@@ -69,6 +71,9 @@ func (r *run) bandwidth(ours, theirs wire.Report, cutShort bool) (*result.Bandwi
 	}
 	if r.cfg.Bidirectional && !r.receiverCounts() && theirs.Sent != nil {
 		in = theirs.Sent
+	}
+	if r.cfg.Bidirectional && r.cfg.Control.Classic { // no figure crosses, so each side doubles its own
+		in = out
 	}
 	if r.cfg.Endless && !cutShort { // a period in which nothing moved is a true zero
 		out = cmp.Or(out, &result.Flow{Seconds: r.cfg.Duration.Seconds()})

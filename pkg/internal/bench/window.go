@@ -179,7 +179,7 @@ func (t *traffic) addPeriodPeaks(ours *outcome, samples []snapshot) {
 				marks = append(marks, stats.Mark{Ticks: tally.Ticks, Started: tally.Count + uint64(depth*t.cfg.QPs), Finished: tally.Count})
 			}
 		}
-		flow.Peak = max(flow.Peak, stats.Peak(marks)*t.clock.Hz())
+		flow.Peak = max(flow.Peak, stats.Peak(marks).Rate*t.clock.Hz())
 	}
 	add(ours.Sent, t.plan.Depth, func(s snapshot) loop.Tally { return s.sent })
 	add(ours.Arrived, t.plan.ReceiveDepth, func(s snapshot) loop.Tally { return s.arrived })

@@ -121,7 +121,10 @@ func (c *Config) checkEvents() error {
 }
 
 func (c *Config) checkPath() error {
-	if c.Path.TOS != Auto && !c.Path.CM {
+	if c.Classic == PostList && c.Path.CM && c.QPs > 1 {
+		return errors.New("-R cannot be used with -q above 1; ib_write_bw -l does that")
+	}
+	if c.Path.TOS != Auto && !c.Path.CM && c.Classic == "" {
 		return fmt.Errorf("-T %d needs -R; without rdma_cm, use --tclass", c.Path.TOS)
 	}
 	return excludes(use{"-R", c.Path.CM}, use{"-g", c.Multicast}, use{"-c UC", c.Transport == UC})

@@ -138,6 +138,8 @@ type Control struct {
 
 	WireVersion      string // --wire-version: announce it and speak only stock's dialect
 	ShortNegotiation bool   // --wire-no-mlx5: the stock server was built without libmlx5
+	Classic          bool   // open with a classic tool's exchange
+	ClassicOnly      bool   // --wire-classic: and stay with it, even if the peer is ours
 	SkipVersions     bool   // --dont_xchg_versions
 	IdleIterations   uint64 // -n in an endless run without -D: unused, but stock 6.28 compares it
 
@@ -176,6 +178,8 @@ type Output struct {
 	Both            bool     // --report-both; false where it does not apply
 	CPU             bool     // --cpu_util; false where it does not apply
 	Counters        []string // -W
+	AskedTxDepth    int      // -t before it is lowered to -n, which rdma_bw prints
+	Moderation      int      // ib_write_bw_postlist's -Q, which is only printed
 	JSONFile        string   // --out_json_file; empty without --out_json
 	ValidationDebug bool     // --data_validation_debug
 	MinBandwidth    float64  // -w, in the reported unit; 0 for none

@@ -41,7 +41,7 @@ func Default(test Test) Config {
 	if test.Metric == Latency {
 		c.Size, c.Queues.TxDepth = 2, 1
 	}
-	if test == (Test{Write, Bandwidth}) {
+	if test == (Test{Verb: Write, Metric: Bandwidth}) {
 		c.Iterations = 5000
 	}
 	if c.Fetches() {
@@ -49,6 +49,9 @@ func Default(test Test) Config {
 	}
 	if test.Verb == Atomic {
 		c.Size, c.AtomicOp = atomicSize, FetchAndAdd
+	}
+	if test.Classic != "" {
+		c.defaultClassic()
 	}
 	return c
 }

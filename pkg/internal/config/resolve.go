@@ -29,6 +29,9 @@ func (c Config) Resolve() (Config, error) {
 	if err := c.checkOptions(); err != nil {
 		return Config{}, err
 	}
+	if c.Classic != "" {
+		c.resolveClassic()
+	}
 	c.resolveDepths()
 	c.resolveSignalling()
 	c.resolvePolling()

@@ -7,14 +7,14 @@ import (
 )
 
 var (
-	sendBW    = Test{Send, Bandwidth}
-	sendLat   = Test{Send, Latency}
-	writeBW   = Test{Write, Bandwidth}
-	writeLat  = Test{Write, Latency}
-	readBW    = Test{Read, Bandwidth}
-	readLat   = Test{Read, Latency}
-	atomicBW  = Test{Atomic, Bandwidth}
-	atomicLat = Test{Atomic, Latency}
+	sendBW    = Test{Verb: Send, Metric: Bandwidth}
+	sendLat   = Test{Verb: Send, Metric: Latency}
+	writeBW   = Test{Verb: Write, Metric: Bandwidth}
+	writeLat  = Test{Verb: Write, Metric: Latency}
+	readBW    = Test{Verb: Read, Metric: Bandwidth}
+	readLat   = Test{Verb: Read, Metric: Latency}
+	atomicBW  = Test{Verb: Atomic, Metric: Bandwidth}
+	atomicLat = Test{Verb: Atomic, Metric: Latency}
 )
 
 // An edit stands for an option.

@@ -1,5 +1,7 @@
 package config
 
+import "cmp"
+
 // Verb is the RDMA operation under test.
 type Verb string
 
@@ -43,16 +45,28 @@ const (
 type Test struct {
 	Verb   Verb   `json:"verb"`
 	Metric Metric `json:"metric"`
+
+	Classic Classic `json:"classic,omitempty"` // empty in today's tools
 }
 
 // Tool returns the name of the program that runs the test.
-func (t Test) Tool() string { return "ib_" + string(t.Verb) + "_" + string(t.Metric) }
+func (t Test) Tool() string {
+	return cmp.Or(string(t.Classic), "ib_"+string(t.Verb)+"_"+string(t.Metric))
+}
 
-// Tests lists every test.
+// StockVersion returns the release of stock perftest whose options and output the tool offers.
+func (t Test) StockVersion() string {
+	if t.Classic != "" {
+		return classicVersion
+	}
+	return StockVersion
+}
+
+// Tests lists the tests of today's perftest.
 func Tests() []Test {
 	var tests []Test
 	for _, verb := range []Verb{Send, Write, Read, Atomic} {
-		tests = append(tests, Test{verb, Bandwidth}, Test{verb, Latency})
+		tests = append(tests, Test{Verb: verb, Metric: Bandwidth}, Test{Verb: verb, Metric: Latency})
 	}
 	return tests
 }

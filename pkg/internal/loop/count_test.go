@@ -120,8 +120,8 @@ func TestThePeakOutlastsItsMarks(t *testing.T) {
 	}
 	sent, _ := crew.Progress()
 	peak, _ := crew.Peaks()
-	if average := float64(sent.Count) / float64(sent.Ticks-sent.Began); !(average <= peak && peak < 1) {
-		t.Errorf("the peak is %g messages a tick, and the average %g", peak, average)
+	if average := float64(sent.Count) / float64(sent.Ticks-sent.Began); !(average <= peak.Rate && peak.Rate < 1) {
+		t.Errorf("the peak is %g messages a tick, and the average %g", peak.Rate, average)
 	}
 }
 

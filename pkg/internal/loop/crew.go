@@ -128,11 +128,16 @@ func (c *Crew) Posted() (total uint64, final bool) {
 	return total, true
 }
 
-// Peaks returns the best rates, in messages a tick, that any one worker reached. It must follow Stop.
-func (c *Crew) Peaks() (sent, arrived float64) {
+// Peaks returns the fastest stretches of any one worker. It must follow Stop.
+func (c *Crew) Peaks() (sent, arrived stats.Stretch) {
 	for _, w := range c.workers {
 		ownSent, ownArrived := w.peaks()
-		sent, arrived = max(sent, ownSent), max(arrived, ownArrived)
+		if ownSent.Rate > sent.Rate {
+			sent = ownSent
+		}
+		if ownArrived.Rate > arrived.Rate {
+			arrived = ownArrived
+		}
 	}
 	return sent, arrived
 }

@@ -34,6 +34,12 @@ func (e *LengthError) Error() string {
 // ErrNoImmediate is a message that came without the immediate data that the plan expects.
 var ErrNoImmediate = errors.New("a message arrived without immediate data")
 
+// ErrPost and ErrPoll mark a request that the provider refused, and a CQ that it could not read.
+var (
+	ErrPost = errors.New("post a request")
+	ErrPoll = errors.New("poll the completion queue")
+)
+
 func (w *worker) failure(status C.enum_status) error {
 	bad, plan := &w.c.bad, &w.c.plan
 	errno := syscall.Errno(max(w.c.error, -w.c.error))
@@ -45,11 +51,11 @@ func (w *worker) failure(status C.enum_status) error {
 	case C.NO_IMMEDIATE:
 		return ErrNoImmediate
 	case C.POST_SEND_FAILED:
-		return os.NewSyscallError("ibv_post_send", errno)
+		return fmt.Errorf("%w: %w", ErrPost, os.NewSyscallError("ibv_post_send", errno))
 	case C.POST_RECV_FAILED:
-		return os.NewSyscallError("ibv_post_recv", errno)
+		return fmt.Errorf("%w: %w", ErrPost, os.NewSyscallError("ibv_post_recv", errno))
 	case C.POLL_FAILED:
-		return fmt.Errorf("polling the completion queue gave error %d", w.c.error)
+		return fmt.Errorf("%w: error %d", ErrPoll, w.c.error)
 	default:
 		return nil
 	}

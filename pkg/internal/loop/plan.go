@@ -45,6 +45,7 @@ type Plan struct {
 	Events          bool // sleep on the CQs' channel instead of spinning
 
 	Depth, SignalEvery, List int
+	Refill                   int // if not 0, a queue's free slots are posted as one list once there are so many
 	Batch, MaxBatch          int // completions asked of a poll; it doubles whenever a poll fills it
 
 	SharedReceives            bool // the lanes of a worker have one SRQ
@@ -85,6 +86,14 @@ type Lane struct {
 	pending uint64 // receives that an earlier crew posted and no message used
 }
 
+// chain is the length of the longest list.
+func (p *Plan) chain() int {
+	if p.Refill > 0 {
+		return p.Depth
+	}
+	return p.List
+}
+
 func (p *Plan) toC(clock *stats.Clock, workers, lanes int) C.struct_plan {
 	plan := C.struct_plan{
 		pattern: C.enum_pattern(p.Pattern), shape: C.int(p.Opcode),
@@ -93,6 +102,7 @@ func (p *Plan) toC(clock *stats.Clock, workers, lanes int) C.struct_plan {
 		size: C.uint32_t(p.Size), step: C.uint32_t(p.Step), span: C.uint32_t(p.Span),
 		messages: C.uint64_t(p.Messages), receives_due: C.uint64_t(p.Messages),
 		depth: C.uint32_t(p.Depth), signal_every: C.uint32_t(p.SignalEvery), list: C.uint32_t(p.List),
+		least: C.uint32_t(max(p.List, p.Refill)), chain: C.uint32_t(p.chain()),
 		batch: C.uint32_t(p.Batch), max_batch: C.uint32_t(p.MaxBatch),
 		receive_depth: C.uint32_t(p.ReceiveDepth), receive_list: C.uint32_t(p.ReceiveList),
 		receive_room: C.uint32_t(p.ReceiveRoom), arrival_length: C.uint32_t(p.Size),

@@ -39,6 +39,16 @@ ALWAYS_INLINE int post_lists(struct worker *w, struct lane *lane, uint32_t count
 	return error;
 }
 
+// ib_write_bw_postlist's lists are as long as the queue has room for.
+static int post_refill(struct worker *w, struct lane *lane, uint32_t count)
+{
+	struct ibv_send_wr *last = &lane->requests[count - 1].wr, *rest = last->next;
+	last->next = NULL;
+	int error = ring(lane, lane->requests, w->plan.shape, true);
+	last->next = rest;
+	return error;
+}
+
 #define POSTER(name, shape) \
 	static int name##_singles(struct worker *w, struct lane *lane, uint32_t count) { return post_singles(w, lane, count, shape); } \
 	static int name##_lists(struct worker *w, struct lane *lane, uint32_t count) { return post_lists(w, lane, count, shape); }
@@ -93,6 +103,8 @@ static void choose_poster(struct worker *w)
 #define CHOOSE(name) (w->plan.list > 1 ? name##_lists : name##_singles)
 	if (w->plan.chunk)
 		w->post = post_validated;
+	else if (w->plan.chain > w->plan.list)
+		w->post = post_refill;
 	else if (!(shape & (BUILDER | INLINE))) // the opcode is only data to ibv_post_send
 		w->post = names_remote_memory(shape) ? CHOOSE(classic_remote) : CHOOSE(classic_send);
 	else
@@ -117,7 +129,7 @@ static void prepare_request(const struct worker *w, const struct lane *lane, uin
 	request->sge = (struct ibv_sge){ lane->local + offset, plan->size, lane->lkey };
 	*wr = (struct ibv_send_wr){
 		.wr_id = request_id(lane - w->lanes, plan->signal_every),
-		.next = position + 1 < plan->list ? &request[1].wr : NULL,
+		.next = position + 1 < plan->chain ? &request[1].wr : NULL,
 		.sg_list = &request->sge,
 		.num_sge = 1,
 		.opcode = plan->shape & OPCODE_MASK,
@@ -143,7 +155,7 @@ void prepare_requests(struct worker *w)
 		lane->until_signal = w->plan.signal_every;
 		if (w->plan.shape & BUILDER)
 			lane->builder = ibv_qp_to_qp_ex(lane->qp);
-		for (uint32_t position = 0; position < w->plan.list; position++)
+		for (uint32_t position = 0; position < w->plan.chain; position++)
 			prepare_request(w, lane, position);
 	}
 	choose_poster(w);

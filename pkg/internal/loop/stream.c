@@ -59,7 +59,7 @@ ALWAYS_INLINE enum status fill(struct worker *w, struct lane *lane, uint64_t all
 {
 	uint64_t left = w->plan.messages - lane->posted;
 	uint32_t count = min(min(lane->completed + w->plan.depth - lane->posted, left), allowed);
-	if (count < w->plan.list)
+	if (count < w->plan.least && (!count || left >= w->plan.least))
 		return OK;
 	if (w->plan.list > 1)
 		count -= count % w->plan.list;

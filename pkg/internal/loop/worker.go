@@ -41,7 +41,7 @@ func allocate[T any](w *worker, count int) []T {
 func (w *worker) prepare(plan *Plan, clock *stats.Clock, workers int) error {
 	count := len(w.queues.Lanes)
 	state, lanes := allocate[C.struct_worker](w, 1), allocate[C.struct_lane](w, count)
-	requests, receives := allocate[C.struct_request](w, count*plan.List), allocate[C.struct_receive](w, plan.ReceiveList)
+	requests, receives := allocate[C.struct_request](w, count*plan.chain()), allocate[C.struct_receive](w, plan.ReceiveList)
 	completions, trails := allocate[C.struct_ibv_wc](w, plan.MaxBatch), allocate[C.struct_trail](w, 2)
 	series, exact := allocate[C.struct_series](w, 1), allocate[C.uint64_t](w, plan.ExactSamples)
 	if w.err != nil {
@@ -54,7 +54,7 @@ func (w *worker) prepare(plan *Plan, clock *stats.Clock, workers int) error {
 	c.lanes, c.lane_count, c.completions, c.receives = &lanes[0], C.uint32_t(count), &completions[0], &receives[0]
 	for i := range w.queues.Lanes {
 		lanes[i] = w.queues.Lanes[i].toC()
-		lanes[i].requests = &requests[i*plan.List]
+		lanes[i].requests = &requests[i*plan.chain()]
 		c.receives_posted += lanes[i].receives_posted
 	}
 	if plan.Peak {
@@ -98,10 +98,10 @@ func (w *worker) posted() (count uint64, final bool) {
 	return ceasedAt - 1, ceasedAt != 0
 }
 
-// peak returns the best rate of a trail in messages a tick. The loop must have ended.
-func peak(trail *C.struct_trail, end stats.Mark) float64 {
+// peak returns the fastest stretch of a trail. The loop must have ended.
+func peak(trail *C.struct_trail, end stats.Mark) stats.Stretch {
 	if trail == nil {
-		return 0
+		return stats.Stretch{}
 	}
 	marks := make([]stats.Mark, 0, trail.count+1)
 	for _, mark := range trail.marks[:trail.count] {
@@ -110,7 +110,7 @@ func peak(trail *C.struct_trail, end stats.Mark) float64 {
 	return stats.Peak(append(marks, end))
 }
 
-func (w *worker) peaks() (sent, arrived float64) {
+func (w *worker) peaks() (sent, arrived stats.Stretch) {
 	end := func(tally Tally) stats.Mark {
 		return stats.Mark{Ticks: tally.Ticks, Started: tally.Count, Finished: tally.Count}
 	}

@@ -35,6 +35,7 @@ struct plan {
 	uint64_t messages; // for each lane
 
 	uint32_t depth, signal_every, list;
+	uint32_t least, chain; // the fewest requests that are posted at once, but for the last; the most in one list
 	uint32_t batch, max_batch; // completions asked of a poll
 
 	uint32_t receive_depth, receive_list;
@@ -65,7 +66,7 @@ struct lane {
 	uint64_t local, remote; // the addresses that requests name
 	struct ibv_qp *qp;
 	struct ibv_qp_ex *builder;
-	struct request *requests; // a chain of plan.list
+	struct request *requests; // plan.chain of them, linked
 
 	uint32_t lkey, rkey;
 	struct ibv_ah *ah;

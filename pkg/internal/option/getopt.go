@@ -4,7 +4,7 @@ import "github.com/perftest-go/perftest-go/pkg/internal/getopt"
 
 // normalise reads args as getopt_long does and writes them in the one form that go-flags reads the
 // same way: --full-name=value for each option (with no value for a switch), then --, then the operands.
-func normalise(args []string) (normal []string, err error) {
+func normalise(table []*option, args []string) (normal []string, err error) {
 	flags := make([]getopt.Flag, len(table))
 	for i, o := range table {
 		flags[i] = o.flag()

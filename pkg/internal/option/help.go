@@ -3,7 +3,6 @@ package option
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
@@ -21,9 +20,12 @@ func Help(w io.Writer, test config.Test) error {
 	p.printf("Measures the %s.\n", subject(test))
 	p.printf("Without HOST it is the server. Give both sides the same options.\n")
 
+	topics := topicsOf(test)
 	var first []option
 	for _, name := range common {
-		first = append(first, *table[slices.IndexFunc(table, func(o *option) bool { return o.long == name })])
+		if o := find(flatten(topics), name); o != nil {
+			first = append(first, *o)
+		}
 	}
 	p.section("Common options", first)
 	p.printf("\nExample:\n  server$ %[1]s\n  client$ %[1]s server\n", example(test))
@@ -32,7 +34,9 @@ func Help(w io.Writer, test config.Test) error {
 		p.section(t.title, t.options)
 	}
 	p.printf("\nA <time> is in seconds, or a duration such as 500ms or 2m.\n")
-	p.printf("Options marked * are not supported in this release.\n")
+	if test.Classic == "" {
+		p.printf("Options marked * are not supported in this release.\n")
+	}
 
 	_, err := io.WriteString(w, p.text.String())
 	return err
@@ -50,6 +54,9 @@ func subject(test config.Test) string {
 }
 
 func example(test config.Test) string {
+	if test.Classic != "" {
+		return test.Tool() + " -d mlx5_0 -n 10000"
+	}
 	if test.Metric == config.Latency {
 		return test.Tool() + " -d mlx5_0 -n 100000"
 	}

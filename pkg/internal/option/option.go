@@ -51,14 +51,40 @@ var topics = []topic{
 }
 
 // table lists the options of all topics.
-var table = func() (all []*option) {
+var table = flatten(topics)
+
+// topicsOf returns the table of the tool that runs test.
+func topicsOf(test config.Test) []topic {
+	switch test.Classic {
+	case config.RDMABandwidth:
+		return rdmaBandwidthTopics()
+	case config.RDMALatency:
+		return rdmaLatencyTopics()
+	case config.PostList:
+		return postListTopics()
+	default:
+		return topics
+	}
+}
+
+// find returns nil if there is no such option.
+func find(table []*option, long string) *option {
+	for _, o := range table {
+		if o.long == long {
+			return o
+		}
+	}
+	return nil
+}
+
+func flatten(topics []topic) (all []*option) {
 	for _, t := range topics {
 		for i := range t.options {
 			all = append(all, &t.options[i])
 		}
 	}
 	return all
-}()
+}
 
 func (o *option) name() string { return o.flag().Name() }
 

@@ -19,9 +19,20 @@ type Request struct {
 	Help, Version bool
 }
 
+// Refusal is a failure of Parse that one part of the command line is to blame for.
+type Refusal struct {
+	Of string // an option's long name, or Operands
+	error
+}
+
+// Operands stands for the words that are no options.
+const Operands = "HOST"
+
+func (r Refusal) Unwrap() error { return r.error }
+
 // Parse reads the arguments of the tool that runs test, without the program's name.
 func Parse(test config.Test, args []string) (Request, error) {
-	given, operands, err := scan(args)
+	given, operands, err := scan(flatten(topicsOf(test)), args)
 	if err != nil {
 		return Request{}, err
 	}
@@ -29,8 +40,8 @@ func Parse(test config.Test, args []string) (Request, error) {
 	d := newDraft(test)
 	var refusal error
 	for _, g := range given {
-		if err := g.apply(d); refusal == nil {
-			refusal = err
+		if err := g.apply(d); err != nil && refusal == nil {
+			refusal = Refusal{g.long, err}
 		}
 	}
 	// Whoever asks for help gets it, even beside a bad value.
@@ -41,7 +52,7 @@ func Parse(test config.Test, args []string) (Request, error) {
 		return Request{}, refusal
 	}
 	if d.Control.Host, err = host(operands); err != nil {
-		return Request{}, err
+		return Request{}, Refusal{Operands, err}
 	}
 	resolved, err := d.resolve()
 	return Request{Config: resolved}, err
@@ -73,13 +84,13 @@ func unsupported(needs string) error {
 }
 
 // scan runs go-flags over args. It returns the options given, in the table's order, and the other words.
-func scan(args []string) (given []setting, operands []string, err error) {
-	args, err = normalise(args)
+func scan(table []*option, args []string) (given []setting, operands []string, err error) {
+	args, err = normalise(table, args)
 	if err != nil {
 		return nil, nil, err
 	}
 
-	values := reflect.New(flagStruct())
+	values := reflect.New(flagStruct(table))
 	parser := flags.NewNamedParser("", flags.PassDoubleDash)
 	if _, err := parser.AddGroup("", "", values.Interface()); err != nil {
 		return nil, nil, err
@@ -104,7 +115,7 @@ func scan(args []string) (given []setting, operands []string, err error) {
 
 // flagStruct describes the table to go-flags: a field for each row, which collects its values as
 // text. We convert them ourselves, because go-flags knows neither C literals nor suffixes.
-func flagStruct() reflect.Type {
+func flagStruct(table []*option) reflect.Type {
 	fields := make([]reflect.StructField, len(table))
 	for i, o := range table {
 		fields[i] = reflect.StructField{

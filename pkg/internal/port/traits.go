@@ -8,6 +8,8 @@ type Traits struct {
 	Builder bool // post with ibv_wr_*
 	Inline  Inline
 	MTU     int // the largest that is used unasked; 0 for the port's
+
+	EarlyConnectX bool // ConnectX-3 or one before it
 }
 
 // Inline is the default inline size of the latency tests.
@@ -36,7 +38,7 @@ var parts = []struct {
 	ids    []span
 	traits Traits
 }{
-	// Chelsio T4 to T6, Pensando, UltraRISC
+	// Chelsio T4 to T6, Pensando, and the part that stock calls TCU1
 	{0x1425, []span{{0x4000, 0x6fff}, {0xa000, 0xbfff}}, Traits{Inline: usualInline}},
 	{0x1dd8, anyPart, Traits{Inline: usualInline}},
 	{0x209b, ids(0x1000), Traits{Inline: usualInline}},
@@ -52,8 +54,8 @@ var parts = []struct {
 	// Connect-IB, ConnectX-4 and later, BlueField
 	{0, append(ids(4113, 4129, 4131, 4133, 4135, 41682, 41683, 41686, 41692, 41695), span{4115, 4127}), Traits{Builder: true, Inline: usualInline}},
 	// ConnectX-3, and those before it
-	{0, ids(4099, 4100, 4103, 4104), Traits{Inline: usualInline, MTU: 2048}},
-	{0, ids(25408, 25418, 25428, 25448, 26418, 26428, 26438, 26448, 26458, 26468, 26478), Traits{Inline: usualInline}},
+	{0, ids(4099, 4100, 4103, 4104), Traits{Inline: usualInline, MTU: 2048, EarlyConnectX: true}},
+	{0, ids(25408, 25418, 25428, 25448, 26418, 26428, 26438, 26448, 26458, 26468, 26478), Traits{Inline: usualInline, EarlyConnectX: true}},
 	// EFA, HiSilicon
 	{0, []span{{61344, 61348}}, Traits{Builder: true, Inline: inline(32)}},
 	{0, append(ids(41512, 41519), span{41506, 41510}), Traits{Builder: true, Inline: inline(32)}},

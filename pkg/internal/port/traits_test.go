@@ -17,7 +17,7 @@ func TestTraits(t *testing.T) {
 		vendor, part uint32
 		want         Traits
 	}{
-		{"ConnectX-3", 0x02c9, 4099, Traits{Inline: usual, MTU: 2048}},
+		{"ConnectX-3", 0x02c9, 4099, Traits{Inline: usual, MTU: 2048, EarlyConnectX: true}},
 		{"ConnectX-4, first of a span", 0x02c9, 4115, Traits{Builder: true, Inline: usual}},
 		{"ConnectX-6 Lx, last of a span", 0x15b3, 4127, Traits{Builder: true, Inline: usual}},
 		{"just past that span", 0x02c9, 4128, Traits{}},

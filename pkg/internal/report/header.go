@@ -1,10 +1,13 @@
 package report
 
 import (
-	"strings"
-
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
 	"github.com/perftest-go/perftest-go/pkg/internal/result"
+)
+
+const (
+	titleIndent    = "                    "
+	awaitingRDMACM = rule + " Waiting for client rdma_cm QP to connect\n Please run the same command with the IB/RoCE interface IP\n"
 )
 
 var verbTitles = map[config.Verb]string{
@@ -25,7 +28,7 @@ func title(cfg *config.Config) string {
 	if cfg.Bidirectional {
 		name += " Bidirectional"
 	}
-	if cfg.Queues.PostList > 1 {
+	if cfg.Queues.PostList > 1 || cfg.Classic == config.PostList {
 		name += " Post List"
 	}
 	if cfg.Metric == config.Bandwidth {
@@ -64,7 +67,7 @@ func exchangeMethod(cfg *config.Config) string {
 
 func (r *Stock) header(setup result.Setup) {
 	cfg, device := r.cfg, printable(setup.Device)
-	r.print(rule + strings.Repeat(" ", 20) + title(cfg) + "\n")
+	r.print(rule + titleIndent + title(cfg) + "\n")
 	if cfg.Queues.Events {
 		r.printf(" Test with events. Using %s_comp%d\n", device, cfg.Queues.Vector)
 	}
@@ -128,8 +131,7 @@ func (r *Stock) pathLines(setup result.Setup) {
 	}
 	r.print("\n")
 	if cfg.Path.CM && !cfg.Client() {
-		r.print(rule + " Waiting for client rdma_cm QP to connect\n" +
-			" Please run the same command with the IB/RoCE interface IP\n")
+		r.print(awaitingRDMACM)
 	}
 }
 
@@ -145,7 +147,7 @@ func (r *Stock) addresses(setup result.Setup) {
 	}
 }
 
-func (r *Stock) address(side string, e result.Endpoint, hasGID bool) {
+func (r *printer) address(side string, e result.Endpoint, hasGID bool) {
 	cfg := r.cfg
 	r.printf(" %s address: LID %s QPN %s PSN %s", side, hex(uint64(e.LID), 4), hex(uint64(e.QPN), 6), hex(uint64(e.PSN), 6))
 	// Under rdma_cm stock formats the line as for a send, whatever the verb.
@@ -167,7 +169,7 @@ func (r *Stock) address(side string, e result.Endpoint, hasGID bool) {
 }
 
 // gid prints the bytes in decimal, although they look like hexadecimal.
-func (r *Stock) gid(label string, gid [16]byte) {
+func (r *printer) gid(label string, gid [16]byte) {
 	r.printf(" %s: %02d", label, gid[0])
 	for _, b := range gid[1:] {
 		r.printf(":%02d", b)

@@ -3,7 +3,6 @@
 package report
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -23,10 +22,8 @@ const banner = `
 // Stock reports one run. Its methods are called in the order of the run, and each has delivered
 // whole lines when it returns. Only Warn may be called from another goroutine.
 type Stock struct {
-	cfg    *config.Config
-	out    *bufio.Writer // keeps the first error for flush
-	stderr io.Writer
-	json   *jsonReport // nil without --out_json
+	*printer
+	json *jsonReport // nil without --out_json
 
 	connected  bool
 	growth     []result.Counter // since the last printed row
@@ -35,7 +32,7 @@ type Stock struct {
 
 // New prints the notices that precede a run. It fails if the JSON file could not be written later.
 func New(cfg *config.Config, stdout, stderr io.Writer) (*Stock, error) {
-	r := &Stock{cfg: cfg, out: bufio.NewWriterSize(stdout, 64<<10), stderr: stderr}
+	r := &Stock{printer: newPrinter(cfg, stdout, stderr)}
 	if cfg.Output.JSONFile != "" {
 		var err error
 		if r.json, err = newJSONReport(cfg, stdout, stderr); err != nil {
@@ -49,13 +46,7 @@ func New(cfg *config.Config, stdout, stderr io.Writer) (*Stock, error) {
 	if cfg.Output.ModerationFromList {
 		r.decorate(rule + "Post List requested - CQ moderation will be the size of the post list\n")
 	}
-	if err := r.flush(); err != nil {
-		return nil, err
-	}
-	for _, warning := range cfg.Output.Warnings {
-		r.Warn(warning)
-	}
-	return r, nil
+	return r, r.begin()
 }
 
 // Listening prints the server's banner, which scripts take as the sign to start the client.
@@ -100,11 +91,6 @@ func (r *Stock) Measured(row result.Row) error {
 	return err
 }
 
-// Warn prints one line on stderr.
-func (r *Stock) Warn(line string) {
-	_, _ = fmt.Fprintf(r.stderr, "%s: %s\n", r.cfg.Tool(), printable(line)) // nowhere is left to complain
-}
-
 // Close ends the report of a run that did not fail.
 func (r *Stock) Close(interrupted bool) error {
 	if !r.connected {
@@ -129,17 +115,6 @@ func (r *Stock) Close(interrupted bool) error {
 		err = errors.Join(err, r.json.close())
 	}
 	return err
-}
-
-// caveats says why a row is not that of the whole traffic that was asked for.
-func (r *Stock) caveats(row result.Row) {
-	if n := lost(row); n > 0 {
-		r.Warn(fmt.Sprintf("lost %d of %d messages (%.3g%%) of %d bytes; the row counts the %d received",
-			n, row.Loss.Sent, 100*float64(n)/float64(row.Loss.Sent), row.Size, row.Loss.Received))
-	}
-	if row.CutShort {
-		r.Warn("interrupted: the run was cut short, and the result covers what was measured until then")
-	}
 }
 
 func (r *Stock) verdict(v *result.Validation) {
@@ -174,15 +149,4 @@ func (r *Stock) decorate(text string) {
 	if !r.bare() {
 		r.print(text)
 	}
-}
-
-func (r *Stock) print(text string) { _, _ = r.out.WriteString(text) }
-
-func (r *Stock) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.out, format, args...) }
-
-func (r *Stock) flush() error {
-	if err := r.out.Flush(); err != nil {
-		return fmt.Errorf("print the report: %w", err)
-	}
-	return nil
 }

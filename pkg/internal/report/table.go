@@ -2,8 +2,6 @@ package report
 
 import (
 	"fmt"
-	"slices"
-	"strconv"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
 	"github.com/perftest-go/perftest-go/pkg/internal/result"
@@ -43,7 +41,10 @@ func (r *Stock) heading() string {
 
 func (r *Stock) row(row result.Row) {
 	if row.Latency != nil {
-		r.sampleLists(row.Latency)
+		if output := &r.cfg.Output; !r.cfg.Timed() && (output.Unsorted || output.Sorted) {
+			r.sampleLists(row.Latency)
+			r.decorate(rule + r.heading())
+		}
 		r.latencyLine(row)
 	} else {
 		r.bandwidthLine(row, bandwidthFigures(r.cfg, row))
@@ -117,34 +118,4 @@ func (r *Stock) direction(side string, row result.Row, flow *result.Flow) {
 	}
 	r.print(rule + "\n " + label + "\n" + rule + r.heading())
 	r.bandwidthLine(row, flowFigures(r.cfg, row.Size, flow))
-}
-
-// sampleLists prints the lists of -U and -H, and then the heading again for the row that follows.
-func (r *Stock) sampleLists(l *result.Latency) {
-	output := &r.cfg.Output
-	if r.cfg.Timed() || !output.Unsorted && !output.Sorted {
-		return
-	}
-	if output.Unsorted {
-		r.sampleList(l, l.Samples)
-	}
-	if output.Sorted {
-		sorted := slices.Clone(l.Samples)
-		slices.Sort(sorted)
-		r.sampleList(l, sorted)
-	}
-	r.decorate(rule + r.heading())
-}
-
-// sampleList goes round fmt, because there may be millions of lines.
-func (r *Stock) sampleList(l *result.Latency, samples []float64) {
-	name, unit := latencyUnit(r.cfg, l)
-	r.printf("#, %s\n", name)
-	var line []byte
-	for i, sample := range samples {
-		line = strconv.AppendInt(line[:0], int64(i+1), 10)
-		line = appendGeneral(append(line, ", "...), finite(sample*unit))
-		line = append(line, '\n')
-		_, _ = r.out.Write(line)
-	}
 }

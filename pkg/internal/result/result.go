@@ -52,7 +52,8 @@ type Bandwidth struct {
 	// Flow covers both directions of a bidirectional test, except that, as in stock, its Messages
 	// are those of one.
 	Flow
-	Local, Remote *Flow // the two directions; nil in a one-way test
+	Local, Remote *Flow   // the two directions; nil in a one-way test
+	ClockHz       float64 // ticks of the cycle counter in a second
 }
 
 // Flow is a stream of messages of one size.
@@ -61,6 +62,10 @@ type Flow struct {
 	Seconds  float64 `json:"seconds"` // the time over which Rate was measured
 	Rate     float64 `json:"rate"`    // messages a second
 	Peak     float64 `json:"peak"`    // messages a second; 0 if not measured
+
+	// The messages of the peak, if it is not simply the whole flow.
+	PeakFirst    uint64 `json:"-"`
+	PeakMessages uint64 `json:"-"`
 }
 
 // Latency is the outcome of a latency test. Times are seconds, one way for send and write.

@@ -22,10 +22,14 @@ func Dial(ctx context.Context, cfg *config.Config, source func(server netip.Addr
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		// Scripts search for stock's phrase, with the host as typed.
-		return nil, fmt.Errorf("Couldn't connect to %s:%d: %w", cfg.Control.Host, cfg.Control.Port, err) //nolint:staticcheck // see above
+		return nil, couldNotConnect(&cfg.Control, err)
 	}
 	return peer, nil
+}
+
+// Scripts search for stock's phrase, with the host as typed.
+func couldNotConnect(control *config.Control, err error) error {
+	return fmt.Errorf("Couldn't connect to %s:%d: %w", control.Host, control.Port, err) //nolint:staticcheck // see above
 }
 
 func dial(ctx context.Context, cfg *config.Config, source func(netip.Addr) netip.Addr) (Peer, error) {
@@ -42,13 +46,10 @@ func dial(ctx context.Context, cfg *config.Config, source func(netip.Addr) netip
 			if !from.IsValid() {
 				from = source(server)
 			}
-			c, err := connect(ctx, cfg, from, server, max(time.Until(deadline)/time.Duration(len(servers)), 3*time.Second))
-			if err == nil {
-				var peer Peer
-				// A server that is leaving after its last client may still take the connection.
-				if peer, err = greetServer(ctx, cfg, newLink(c)); !errors.Is(err, ErrGone) {
-					return peer, err
-				}
+			peer, reached, err := call(ctx, cfg, from, server, max(time.Until(deadline)/time.Duration(len(servers)), 3*time.Second))
+			// A server that is leaving after its last client may still take the connection.
+			if reached && !errors.Is(err, ErrGone) {
+				return peer, err
 			}
 			hopeless = hopeless && (errors.Is(err, cm.ErrNoDevice) || errors.Is(err, syscall.EADDRNOTAVAIL))
 			if first == nil {
@@ -59,7 +60,7 @@ func dial(ctx context.Context, cfg *config.Config, source func(netip.Addr) netip
 			return nil, first
 		}
 		if time.Now().After(deadline) {
-			return nil, fmt.Errorf("%w; %s", first, connectAdvice(first, &cfg.Control))
+			return nil, fmt.Errorf("%w; %s", first, connectAdvice(first, cfg))
 		}
 		select {
 		case <-time.After(pause):
@@ -69,11 +70,29 @@ func dial(ctx context.Context, cfg *config.Config, source func(netip.Addr) netip
 	}
 }
 
-func connectAdvice(err error, control *config.Control) string {
+// call makes one attempt. Its limit is for reaching the server, and not for the greeting.
+func call(ctx context.Context, cfg *config.Config, source, server netip.Addr, limit time.Duration) (peer Peer, reached bool, err error) {
+	if cfg.Carried() {
+		peer, err = dialCarrier(ctx, cfg, source, server)
+		return peer, err == nil, err
+	}
+	c, err := connect(ctx, cfg, source, server, limit)
+	if err != nil {
+		return nil, false, err
+	}
+	peer, err = greetServer(ctx, cfg, newLink(c))
+	return peer, true, err
+}
+
+func connectAdvice(err error, cfg *config.Config) string {
+	control, cmOptions := &cfg.Control, "-R or -z"
+	if cfg.Classic == config.RDMABandwidth || cfg.Classic == config.RDMALatency {
+		cmOptions = "-c"
+	}
 	tried := fmt.Sprintf("tried for %v (--connect-wait)", control.ConnectWait)
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return tried + ": start the server first, with the same -p, and with -R or -z on both sides or on neither"
+		return tried + ": start the server first, with the same -p, and with " + cmOptions + " on both sides or on neither"
 	case errors.Is(err, ErrGone):
 		return tried + ": what listens there is busy with another client, or is not a perftest"
 	case control.CM:

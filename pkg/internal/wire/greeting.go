@@ -86,6 +86,9 @@ func ownGreeting(control *config.Control) greeting {
 
 // greets reports whether a connection opens the way a client does. It consumes nothing.
 func greets(ctx context.Context, cfg *config.Config, l *link) bool {
+	if cfg.Control.Classic {
+		return classicGreets(ctx, cfg, l)
+	}
 	data, err := l.peek(ctx, greetingSize)
 	if err != nil {
 		return false
@@ -99,6 +102,9 @@ func greets(ctx context.Context, cfg *config.Config, l *link) bool {
 
 // greetClient answers a connection that greets. It closes the link if that fails.
 func greetClient(ctx context.Context, cfg *config.Config, l *link) (Peer, error) {
+	if cfg.Control.Classic {
+		return greetClassicClient(ctx, cfg, l)
+	}
 	if cfg.Control.SkipVersions {
 		return newStock(cfg, l, 0, 0), nil
 	}
@@ -121,6 +127,9 @@ func greetClient(ctx context.Context, cfg *config.Config, l *link) (Peer, error)
 
 // greetServer opens a connection. It closes the link if that fails.
 func greetServer(ctx context.Context, cfg *config.Config, l *link) (Peer, error) {
+	if cfg.Control.Classic {
+		return &classic{cfg: cfg, link: l}, nil
+	}
 	if cfg.Control.SkipVersions {
 		return newStock(cfg, l, 0, 0), nil
 	}

@@ -24,9 +24,10 @@ type caller func(context.Context) (conn, error)
 
 // Listener waits for a client.
 type Listener struct {
-	cfg  *config.Config
-	next func(context.Context) (caller, error)
-	undo undo.Stack
+	cfg      *config.Config
+	next     func(context.Context) (caller, error)
+	requests *ib.CMChannel // nil on TCP
+	undo     undo.Stack
 }
 
 // Listen opens the control port.
@@ -84,29 +85,36 @@ func (l *Listener) listenCM() error {
 		return err
 	}
 	l.undo.Own(listener)
+	l.requests = channel
 	l.next = func(ctx context.Context) (caller, error) {
-		for {
-			event, err := channel.Next(ctx)
-			if err != nil {
-				return nil, err
-			}
-			if event.Type == ib.CMDeviceRemoval {
-				return nil, cm.Failure(event)
-			}
-			if event.Type != ib.CMConnectRequest {
-				continue
-			}
-			// A failure of our own resources would meet every client alike.
-			c, err := cm.Take(event.ID)
-			return func(ctx context.Context) (conn, error) { return c, c.Accept(ctx, l.cfg.Path.RetryCount) }, err
+		request, err := l.request(ctx)
+		if err != nil {
+			return nil, err
 		}
+		// A failure of our own resources would meet every client alike.
+		c, err := cm.Take(request.ID)
+		return func(ctx context.Context) (conn, error) { return c, c.Accept(ctx, l.cfg.Path.RetryCount) }, err
 	}
 	return nil
+}
+
+func (l *Listener) request(ctx context.Context) (ib.CMEvent, error) {
+	for {
+		switch event, err := l.requests.Next(ctx); {
+		case err != nil, event.Type == ib.CMConnectRequest:
+			return event, err
+		case event.Type == ib.CMDeviceRemoval:
+			return event, cm.Failure(event)
+		}
+	}
 }
 
 // Accept returns the first connection that greets like a perftest, and stops listening. Probes,
 // garbage and idle connections come and go without effect.
 func (l *Listener) Accept(ctx context.Context) (Peer, error) {
+	if l.cfg.Carried() {
+		return l.acceptCarrier(ctx)
+	}
 	client, err := l.screen(ctx)
 	if err = errors.Join(err, l.Close()); err != nil {
 		if client != nil {

@@ -46,16 +46,9 @@ func decodeTextKey(data []byte) (result.Endpoint, textForm, error) {
 			widths = append(widths, 2)
 		}
 	}
-	texts := strings.Split(string(data), ":")
-	fields := make([]uint64, len(widths))
-	for i, width := range widths {
-		if i >= len(texts) || len(texts[i]) != width {
-			return result.Endpoint{}, form, malformed
-		}
-		var err error
-		if fields[i], err = strconv.ParseUint(texts[i], 16, 64); err != nil {
-			return result.Endpoint{}, form, malformed
-		}
+	fields, ok := hexFields(string(data), widths)
+	if !ok {
+		return result.Endpoint{}, form, malformed
 	}
 	e := result.Endpoint{
 		LID: uint16(fields[0]), Reads: uint16(fields[1]), QPN: uint32(fields[2]), PSN: uint32(fields[3]),
@@ -68,6 +61,22 @@ func decodeTextKey(data []byte) (result.Endpoint, textForm, error) {
 		e.GID[i] = byte(octet)
 	}
 	return e, form, nil
+}
+
+// hexFields reads the first of the numbers that colons divide, each of its width.
+func hexFields(text string, widths []int) (fields []uint64, ok bool) {
+	texts := strings.Split(text, ":")
+	for i, width := range widths {
+		if i >= len(texts) || len(texts[i]) != width {
+			return nil, false
+		}
+		field, err := strconv.ParseUint(texts[i], 16, 64)
+		if err != nil {
+			return nil, false
+		}
+		fields = append(fields, field)
+	}
+	return fields, true
 }
 
 // On rdma_cm a key is big-endian binary. From 6.29 it has the address of the validation counters.

@@ -1,0 +1,16 @@
+// Package clock is the command line of ib_clock_test.
+package clock
+
+import (
+	"os"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/clocktest"
+	"github.com/perftest-go/perftest-go/pkg/internal/interrupt"
+)
+
+// Main runs ib_clock_test with the process's arguments, and returns its exit status.
+func Main() int {
+	ctx, release := interrupt.Context(clocktest.ErrInterrupted)
+	defer release()
+	return clocktest.Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+}
