@@ -38,9 +38,14 @@ func Run(ctx context.Context, r *Request, out io.Writer, note func(line string))
 
 func open(device string, number int) (*mad.Port, error) {
 	local, err := mad.Describe(device, number)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, missingPort(device, number, mad.Devices())
+	}
+	return openPort(local)
+}
+
+func openPort(local mad.Local) (*mad.Port, error) {
+	switch {
 	case local.Ethernet:
 		return nil, fmt.Errorf("%v is Ethernet, and vendor MADs need InfiniBand; choose another with -C and -P", local)
 	case !local.Active:

@@ -208,6 +208,19 @@ func TestTrailingTextInAnAddressIsRefused(t *testing.T) {
 	}
 }
 
+func TestUnusablePortsAreNamed(t *testing.T) {
+	for want, port := range map[string]mad.Local{
+		"port 1 of absent is Ethernet":          {Ethernet: true, Active: true},
+		"port 1 of absent is not active":        {},
+		"open port 1 of absent: umad_open_port": {Active: true},
+	} {
+		port.Device, port.Number = "absent", 1
+		if _, err := openPort(port); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestNotes(t *testing.T) {
 	for args, want := range map[string]string{
 		"-i -v 6":      `^$`,
