@@ -36,14 +36,27 @@ func (h Host) whyUnusable() string {
 			"and on a host run: udevadm trigger"
 	}
 	if err := h.openAny(nodes); err != nil {
-		return fmt.Sprintf("/dev/infiniband is forbidden (%v); its uverbs files need mode 0666, "+
-			"and a container needs --device=/dev/infiniband, not just a mount", err)
+		return forbidden(err)
 	}
 	if len(h.glob(providersDir, "*.driver")) == 0 {
 		return "no provider library is installed; install ibverbs-providers (libibverbs on RPM systems)"
 	}
 	return "no installed provider library fits the kernel's driver; install the rdma-core or vendor " +
 		"release that matches it, and run with VERBS_LOG_LEVEL=4 IBV_SHOW_WARNINGS=1 to see what was tried"
+}
+
+// WhyNotOpened says why a device that libibverbs lists cannot be opened. The library's errno does
+// not tell: it is that of the last path tried.
+func (h Host) WhyNotOpened() string {
+	if err := h.openAny(h.glob(nodesDir, "uverbs*")); err != nil {
+		return forbidden(err)
+	}
+	return "check that its file in /dev/infiniband has mode 0666, and that the provider library fits the kernel"
+}
+
+func forbidden(refusal error) string {
+	return fmt.Sprintf("/dev/infiniband is forbidden (%v); its uverbs files need mode 0666, "+
+		"and a container needs --device=/dev/infiniband, not just a mount", refusal)
 }
 
 func (h Host) glob(dir, pattern string) []string {

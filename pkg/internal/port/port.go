@@ -56,7 +56,7 @@ func Open(name string, number int) (*Port, error) {
 func openActive(name string, number int) (*Port, error) {
 	device, err := ib.Open(name)
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w; check the permissions of /dev/infiniband, and that the provider library fits the kernel", name, err)
+		return nil, fmt.Errorf("open %s: %w; %s", name, err, host.Local().WhyNotOpened())
 	}
 	p, err := Of(device, number)
 	if err == nil {
