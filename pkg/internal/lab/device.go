@@ -59,6 +59,7 @@ func Cable(t testing.TB) (a, b Device) {
 		END
 		for device in rxea rxeb; do
 			echo 1 >/proc/sys/net/ipv4/conf/$device-net/accept_local
+			tc qdisc add dev $device-net ingress
 			rdma link add $device type rxe netdev $device-net
 		done`, a.IP, b.IP)
 	t.Cleanup(func() {
@@ -81,10 +82,26 @@ func (d Device) Shape(t testing.TB, qdisc string) (undo func()) {
 // filters UDP port 4791 does. It lasts until undo is called or the test ends.
 func (d Device) DropRoCE(t testing.TB) (undo func()) {
 	t.Helper()
-	return d.Host.Change(t, fmt.Sprintf(`
-		tc qdisc add dev %[1]s ingress
+	add, remove := "tc qdisc add dev %[1]s ingress", "tc qdisc delete dev %s ingress"
+	// A cable has its qdisc from the start. While one is added the interface refuses
+	// packets, and Soft-RoCE shuts down a QP whose packet is refused.
+	if d != RXE && d != RemoteRXE {
+		add, remove = "", "tc filter delete dev %s ingress"
+	}
+	return d.Host.Change(t, fmt.Sprintf(add+`
 		for protocol in ip ipv6; do
 			tc filter add dev %[1]s ingress protocol $protocol flower ip_proto udp dst_port 4791 action drop
 		done`, d.Netdev),
-		fmt.Sprintf("tc qdisc delete dev %s ingress", d.Netdev))
+		fmt.Sprintf(remove, d.Netdev))
+}
+
+// TakeLinkDown takes eth0 down until the test ends, and then restores its GIDs in their order.
+func (h *Host) TakeLinkDown(t testing.TB) {
+	t.Helper()
+	h.Change(t, "ip link set eth0 down", fmt.Sprintf(`
+		await() { until grep -q $2 /sys/class/infiniband/rxe0/ports/1/gids/$1; do sleep 0.1; done; }
+		ip link set eth0 up
+		await 1 ffff
+		ip address add %s/64 dev eth0 nodad
+		await 2 2001`, h.IPv6))
 }

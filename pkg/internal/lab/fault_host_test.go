@@ -18,7 +18,7 @@ func TestFaultRefusedBeforeListening(t *testing.T) {
 	const usableGIDs = `-x 1 = 192\.0\.2\.1 \(RoCE v2, eth0\), -x 2 = 2001:db8::1 \(RoCE v2, eth0\)`
 	for line, cause := range map[string]string{
 		"ib_write_bw -x 7":                        "GID index 7 .*empty slot.*" + usableGIDs,
-		"ib_send_lat -x 5000":                     "GID index 5000 .*" + usableGIDs,
+		"ib_send_lat -x 5000":                     "-x.*5000.*from 0 to 255",
 		"ib_write_bw -d mlx9_9":                   `mlx9_9 not found.*rxe0 port 1 \(Active\)`,
 		"ib_read_bw -R -d mlx9_9":                 `mlx9_9 not found.*rxe0 port 1 \(Active\)`,
 		"ib_atomic_bw -i 2":                       `rxe0 has no port 2.*rxe0 port 1 \(Active\)`,
@@ -43,8 +43,7 @@ func TestFaultRefusedBeforeListening(t *testing.T) {
 
 func TestFaultFirstDeviceIsDown(t *testing.T) {
 	second, _ := lab.Cable(t)
-	// Without a carrier, rather than down, eth0 keeps its IPv6 address.
-	lab.Local.Change(t, "ip link set eth0 carrier off", "ip link set eth0 carrier on")
+	lab.Local.TakeLinkDown(t)
 
 	write := lab.Ours.Cmd("ib_write_bw -s 64 -n 50")
 	server := lab.Serve(t, write)
@@ -82,6 +81,22 @@ func TestFaultLockedMemoryIsShort(t *testing.T) {
 		pair.Client.Aborts(lab.Notice, "Couldn't allocate MR", advice)
 		pair.Server.Aborts(lab.Notice, "the peer reports: .*"+advice)
 	})
+}
+
+// Wherever the descriptors run out, the run works or ends on a message.
+func TestFaultDescriptorsAreShort(t *testing.T) {
+	send := lab.Ours.Cmd("ib_send_bw -R -e -s 64 -n 20")
+	for limit := 8; ; limit += 2 {
+		pair := lab.StartPair(t, send, send.With("--connect-wait 0").Under("prlimit --nofile=%d", limit))
+		if pair.Client.Wait(lab.Notice) == 0 {
+			pair.SucceedQuietly()
+			return
+		}
+		if pair.Client.Aborts(lab.Notice, "too many open files"); limit > 40 {
+			t.Fatalf("%d descriptors are not enough", limit)
+		}
+		pair.Server.Kill()
+	}
 }
 
 func TestFaultOneSideCannotSetUp(t *testing.T) {

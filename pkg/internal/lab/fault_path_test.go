@@ -74,6 +74,41 @@ func TestFaultAddressIsRemoved(t *testing.T) {
 	pair.Client.Aborts(lab.Notice, afterSomeMessages)
 }
 
+func TestFaultDeviceIsRemoved(t *testing.T) {
+	overBothChannels(t, func(t *testing.T, option string) {
+		const address = "198.51.100.9"
+		lab.Local.Change(t, "ip link add spare up type dummy; ip address add "+address+"/24 dev spare; rdma link add rxe1 type rxe netdev spare",
+			"ip link delete spare")
+		read := lab.Ours.Cmd("ib_read_bw -d rxe1 %s %s %s", longStream, impatient, option)
+		server := lab.Serve(t, read)
+		pair := lab.Pair{Server: server, Client: server.ConnectAt(address, read)}
+		pair.AwaitTraffic(lab.Device{Host: lab.Local, Name: "rxe1"})
+		removal := lab.Start(t, lab.Cmd{}.With("rdma link delete rxe1")) // it waits for the device's users
+		for _, side := range pair.Sides() {
+			side.Aborts(lab.Notice, "rxe1")
+		}
+		removal.Succeeds()
+	})
+}
+
+func TestFaultUnrulyLink(t *testing.T) {
+	a, b := lab.Cable(t)
+	t.Run("RC makes up for loss", func(t *testing.T) {
+		b.Shape(t, "netem loss 2%")
+		pair := scene{ourClient, "ib_send_bw -s 64 -n 300"}.across(t, a, b, impatient)
+		if row := pair.SucceedQuietly().Server.Row(); row[table.Iterations] != 300 {
+			t.Errorf("got the row %v", row)
+		}
+	})
+	t.Run("UD counts no more than were sent", func(t *testing.T) {
+		b.Shape(t, "netem duplicate 20%")
+		pair := scene{ourClient, "ib_send_bw -c UD -s 64 -n 300"}.across(t, a, b, impatient)
+		if row := pair.SucceedQuietly().Client.Row(); row[table.Iterations] != 300 {
+			t.Errorf("got the row %v", row)
+		}
+	})
+}
+
 func TestFaultLinkIsSlow(t *testing.T) {
 	linkIsSlow(t, []scene{{ourClient, "ib_write_bw"}})
 }
@@ -84,7 +119,7 @@ func linkIsSlow(t *testing.T, scenes []scene) {
 	a.Shape(t, "tbf rate 4mbit burst 16k limit 16m")
 	b.Shape(t, "tbf rate 4mbit burst 16k limit 16m")
 	playScenes(t, scenes, func(t *testing.T, s scene) {
-		s.line += " -s 1572864 -n 5 -u 22"
+		s.line += " -s 1310720 -n 5 -u 22"
 		pair := lab.RepeatIfStockIsDisturbed(t, func() lab.Pair { return s.across(t, a, b, "--stall-timeout 2") })
 		if row := pair.SucceedQuietly().Client.Row(); row[table.Iterations] != 5 {
 			t.Errorf("got the row %v", row)

@@ -78,6 +78,23 @@ func peerPauses(t *testing.T, s scene) {
 	}).SucceedQuietly().Client.Row()
 }
 
+// As when a whole machine or container is suspended.
+func TestFaultBothSidesPauseLongerThanAStall(t *testing.T) {
+	server, client := scene{ourServer, "ib_send_lat " + longRally}.underWay(t, impatient)
+	pair := lab.Pair{Server: server, Client: client}
+	for _, side := range pair.Sides() {
+		side.Signal(syscall.SIGSTOP)
+	}
+	time.Sleep(4 * time.Second)
+	for _, side := range pair.Sides() {
+		side.Signal(syscall.SIGCONT)
+	}
+	if server.EndsWithin(time.Second) {
+		t.Fatalf("took its own pause for the peer's: %s", server)
+	}
+	pair.AwaitTraffic(lab.RXE)
+}
+
 func TestFaultTimeoutBoundsARun(t *testing.T) {
 	const reason = `timed out: the run has taken \ds \(--timeout\)`
 	t.Run("without a client", func(t *testing.T) {
@@ -145,6 +162,14 @@ func userInterrupts(t *testing.T, s scene) {
 			t.Errorf("got the rows %v: %s", rows, side)
 		}
 	}
+}
+
+func TestFaultInterruptWhileThePeerIsStopped(t *testing.T) {
+	client, server := scene{ourClient, "ib_send_lat -R " + longRally}.underWay(t, "")
+	server.Signal(syscall.SIGSTOP)
+	client.Signal(syscall.SIGINT)
+	client.Wait(10 * time.Second) // well before the stall timeout
+	client.Remarks(130, "cut short").Row()
 }
 
 func TestFaultTerminationBeforeARun(t *testing.T) {

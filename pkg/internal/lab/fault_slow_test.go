@@ -48,7 +48,10 @@ func TestSlowFaultInterrupted(t *testing.T) {
 // A stopped process's adapter still serves one-sided traffic, so stock's being stopped shows only
 // where its CPU takes part.
 func TestSlowFaultStopped(t *testing.T) {
-	scenes := slices.DeleteFunc(everyTool(), func(s scene) bool { return s.cast == clientOfStock && s.oneSided() })
+	scenes := slices.DeleteFunc(everyTool(), func(s scene) bool {
+		mirrored := !s.stockPeer && s.client == s.has("-R") // between two of ours, each scene judges both sides
+		return mirrored || s.cast == clientOfStock && s.oneSided()
+	})
 	playScenes(t, scenes, peerIsStopped)
 }
 

@@ -53,11 +53,15 @@ func TestFaultFilterBeforeRDMACM(t *testing.T) {
 func TestFaultNetworkFallsSilent(t *testing.T) {
 	for name, option := range map[string]string{"TCP": "", "rdma_cm": "-R"} {
 		t.Run(name, func(t *testing.T) {
+			hosts := []*lab.Host{lab.Local, lab.Remote}
+			for _, host := range hosts { // adding it later could break the QP
+				host.Change(t, "tc qdisc add dev eth0 ingress", "tc qdisc delete dev eth0 ingress")
+			}
 			write := lab.Ours.Cmd("%s %s", longWrite, option)
 			pair := lab.StartPair(t, write.On(lab.Remote), write)
 			pair.AwaitTraffic(lab.RemoteRXE)
-			for _, host := range []*lab.Host{lab.Local, lab.Remote} {
-				dropAllButARP(t, host)
+			for _, host := range hosts { // ARP passes: a packet that waits for it keeps its QP from being destroyed
+				host.Shell(t, "tc filter add dev eth0 ingress protocol ip u32 match u32 0 0 action drop")
 			}
 			pair.Server.Aborts(lab.Notice, "no answer from the peer for 3s|stalled")
 			pair.Client.Aborts(lab.Notice, "no answer from the peer for 3s|stalled", afterSomeMessages)
@@ -65,19 +69,12 @@ func TestFaultNetworkFallsSilent(t *testing.T) {
 	}
 }
 
-// A packet that waits for ARP would keep Soft-RoCE from destroying its QP.
-func dropAllButARP(t *testing.T, host *lab.Host) {
-	t.Helper()
-	host.Change(t, "tc qdisc add dev eth0 ingress; tc filter add dev eth0 ingress protocol ip u32 match u32 0 0 action drop",
-		"tc qdisc delete dev eth0 ingress")
-}
-
 func TestFaultOwnLinkGoesDown(t *testing.T) {
 	write := lab.Ours.Cmd(longWrite)
 	server := lab.Serve(t, write.On(lab.Remote))
 	pair := lab.Pair{Server: server, Client: server.ConnectAt(managementAddress, write)}
 	pair.AwaitTraffic(lab.RemoteRXE)
-	lab.Local.Change(t, "ip link set eth0 down", "ip link set eth0 up; ip address add 2001:db8::1/64 dev eth0 nodad")
+	lab.Local.TakeLinkDown(t)
 	for _, side := range pair.Sides() {
 		side.Aborts(lab.Notice, afterSomeMessages)
 	}
