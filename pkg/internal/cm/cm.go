@@ -2,15 +2,18 @@
 package cm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/perftest-go/perftest-go/pkg/ib"
+	"github.com/perftest-go/perftest-go/pkg/internal/undo"
 )
 
 const (
@@ -30,34 +33,42 @@ func NewChannel() (*ib.CMChannel, error) {
 	return channel, nil
 }
 
-// Listen takes requests on a port of source, or of every address if source is zero.
-func Listen(channel *ib.CMChannel, kind ib.QPType, source netip.Addr, port int) (*ib.CMID, error) {
-	addresses := []netip.Addr{source}
+// Listen takes requests on a port of source, or of every address if source is zero. On iWARP an
+// IPv6 listener does not take IPv4, so each family has its own.
+func Listen(channel *ib.CMChannel, kind ib.QPType, source netip.Addr, port int) (io.Closer, error) {
+	id, err := ListenAt(channel, kind, cmp.Or(source, netip.IPv4Unspecified()), port)
+	if err != nil {
+		return nil, err
+	}
+	listeners := new(undo.Stack)
+	listeners.Own(id)
 	if !source.IsValid() {
-		addresses = []netip.Addr{netip.IPv6Unspecified(), netip.IPv4Unspecified()} // the first takes both, if IPv6 is on
-	}
-	var failure error
-	for _, address := range addresses {
-		id, err := channel.NewID(kind)
-		if err != nil {
-			return nil, err
-		}
-		if failure = id.Listen(netip.AddrPortFrom(address, uint16(port)), backlog); failure == nil {
-			return id, nil
-		}
-		_ = id.Close() // the failure to listen is the one to report
-		// The kernel says this of a port that is taken, too, if either holder wants every address.
-		if errors.Is(failure, syscall.EADDRNOTAVAIL) && bindable(channel, kind, address) {
-			failure = syscall.EADDRINUSE
-		}
-		if errors.Is(failure, syscall.EADDRINUSE) {
-			break
+		if id, err := ListenAt(channel, kind, netip.IPv6Unspecified(), port); err == nil { // IPv6 may be off
+			listeners.Own(id)
 		}
 	}
-	if source.IsValid() && errors.Is(failure, syscall.ENODEV) {
-		return nil, unserved(source)
+	return listeners, nil
+}
+
+// ListenAt takes requests on a port of address, for its family alone.
+func ListenAt(channel *ib.CMChannel, kind ib.QPType, address netip.Addr, port int) (*ib.CMID, error) {
+	id, err := channel.NewID(kind)
+	if err != nil {
+		return nil, err
 	}
-	return nil, failure
+	if err = id.Listen(netip.AddrPortFrom(address, uint16(port)), backlog); err == nil {
+		return id, nil
+	}
+	_ = id.Close() // the failure to listen is the one to report
+	switch {
+	// The kernel says this of a port that is taken, too, if either holder wants every address.
+	case errors.Is(err, syscall.EADDRNOTAVAIL) && bindable(channel, kind, address):
+		return nil, syscall.EADDRINUSE
+	case errors.Is(err, syscall.ENODEV) && !address.IsUnspecified():
+		return nil, unserved(address)
+	default:
+		return nil, err
+	}
 }
 
 // bindable reports whether some port of address can be listened on.

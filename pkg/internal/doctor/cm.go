@@ -104,7 +104,7 @@ func (t *cmTrial) listen(address netip.Addr) (port uint16, err error) {
 	if err := t.open(); err != nil {
 		return 0, err
 	}
-	listener, err := cm.Listen(t.channel, ib.RC, address, 0)
+	listener, err := cm.ListenAt(t.channel, ib.RC, address, 0)
 	if err != nil {
 		return 0, err
 	}
