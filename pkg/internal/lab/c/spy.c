@@ -21,7 +21,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_se
 	int list = 0, signaled = 0;
 	for (struct ibv_send_wr *wr = first; wr; wr = wr->next)
 		list++, signaled += !!(wr->send_flags & IBV_SEND_SIGNALED);
-	NOTE("post_send qp=%u list=%d signaled=%d key=%u%s", qp->qp_num, list, signaled, first->num_sge ? first->sg_list->lkey : 0,
+	NOTE("post_send qp=%u list=%d signaled=%d%s%s", qp->qp_num, list, signaled, WORD(first->opcode == IBV_WR_RDMA_WRITE, "write"),
 	     WORD(first->send_flags & IBV_SEND_INLINE, "inline"));
 	return provider.post_send(qp, first, bad);
 }

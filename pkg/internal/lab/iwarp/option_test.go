@@ -41,10 +41,15 @@ func TestOptionEveryVerbCrossesIWARP(t *testing.T) {
 	}
 }
 
+func TestOptionIPv6CrossesIWARP(t *testing.T) {
+	write := lab.Ours.Cmd("ib_write_bw -R -s 64 -n 20")
+	lab.Serve(t, write).ConnectAt(lab.Local.IPv6, write).PrintsLines(0, " 64 20 ")
+}
+
 // A send that finds no receive ends an iWARP connection. With fewer receives than the send queue
 // holds, these runs get through only on credits.
 func TestOptionCredits(t *testing.T) {
-	for options, messages := range map[string]float64{"": 600, "-q 2": 1200, "-b": 600, "-l 4 -e": 600} {
+	for options, messages := range map[string]float64{"": 600, "-q 2": 1200, "-b": 600, "-l 4": 600} {
 		for _, pairing := range lab.Pairings() {
 			t.Run(pairing.String()+"/"+options, func(t *testing.T) {
 				const format = "ib_send_bw -R -F -s 64 -n 600 -r 12 %s"
@@ -61,9 +66,12 @@ func TestOptionCreditsBetweenOurs(t *testing.T) {
 	send := lab.Ours.Cmd("ib_send_bw -R -s 64 -n 600")
 	t.Run("come in thirds of the receiver's depth", func(t *testing.T) {
 		server := lab.Run(t, lab.Spied(t, send.With("-r 30")), send).SucceedQuietly().Server
-		server.Calls().Has(t, lab.Counts{"post_send": (600-30)/10 + 1})
+		server.Calls().Has(t, lab.Counts{"post_send write": (600-30)/10 + 1})
 	})
-	for options, rows := range map[string]int{"-a -n 10 -r 4": 23, "-D 2": 1, "-b -D 2": 1, "--reversed -r 2": 1, "--use-srq -r 12": 1, "-r 12 --recv_post_list 6": 1} {
+	for options, rows := range map[string]int{
+		"-a -n 10 -r 4": 23, "-D 2": 1, "-b -D 2": 1, "--reversed -r 2": 1, "--use-srq -r 12": 1, "-r 12 --recv_post_list 6": 1,
+		"-r 12 -l 4 -e": 1, // a stock sender sleeps through its credits
+	} {
 		t.Run(options, func(t *testing.T) {
 			if got := lab.Run(t, send.With("%s", options), send.With("%s", options)).SucceedQuietly().Server.Rows(); len(got) != rows {
 				t.Errorf("got the rows %v, want %d", got, rows)
