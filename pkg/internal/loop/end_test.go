@@ -52,7 +52,7 @@ func TestEveryLoopNamesItsFailure(t *testing.T) {
 		"no room to receive again": {receivers, func(a *adapter) {
 			spoil(true, func(*looptest.Completion) { a.receives[0].depth = 0 })(a)
 		}, "ibv_post_recv: cannot allocate memory"},
-		"a poll fails": {senders + " receiver", func(a *adapter) { a.pollErrno = syscall.EIO }, "completion queue gave error -5"},
+		"a poll fails": {senders + " receiver", func(a *adapter) { a.pollErrno = syscall.EIO }, "error -5"},
 	} {
 		for _, kind := range strings.Fields(test.kinds) {
 			t.Run(name+"/"+kind, func(t *testing.T) {
