@@ -43,6 +43,7 @@ func TestOnTheIdealAdapter(t *testing.T) {
 	t.Run("InfiniBand", func(t *testing.T) { testInfiniBand(t, run) })
 	t.Run("work", func(t *testing.T) { testWork(t, run) })
 	t.Run("classic", func(t *testing.T) { testClassic(t, run) })
+	t.Run("dump", func(t *testing.T) { testDump(t, run) })
 	t.Run("truth", func(t *testing.T) { testTruth(t, run) })
 }
 

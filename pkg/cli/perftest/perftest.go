@@ -2,6 +2,7 @@
 package perftest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,7 @@ func dispatch(ctx context.Context, tool string, args []string, stdout, stderr io
 		if err != nil {
 			return err
 		}
-		return benchmark(ctx, cfg, &observer{reporter: out, cfg: cfg})
+		return benchmark(ctx, cfg, &observer{reporter: out, cfg: cfg}, stdout)
 	})
 }
 
@@ -131,7 +132,7 @@ func (o *observer) Measured(row result.Row) error {
 	return o.reporter.Measured(row)
 }
 
-func benchmark(ctx context.Context, cfg *config.Config, out *observer) (err error) {
+func benchmark(ctx context.Context, cfg *config.Config, out *observer, stdout io.Writer) (err error) {
 	session, err := bench.Connect(ctx, cfg, out)
 	if err != nil {
 		return notConnected(cfg, err)
@@ -143,9 +144,9 @@ func benchmark(ctx context.Context, cfg *config.Config, out *observer) (err erro
 	}()
 	ending := session.Measure(ctx)
 	if ending != nil && !errors.Is(ending, bench.ErrInterrupted) {
-		return trafficFailed(cfg, ending)
+		return trafficFailed(cfg, errors.Join(ending, report.WQEs(stdout, session.WQEs())))
 	}
-	if err := out.Close(ctx.Err() != nil); err != nil {
+	if err := cmp.Or(out.Close(ctx.Err() != nil), report.WQEs(stdout, session.WQEs())); err != nil {
 		return err
 	}
 	if cfg.Control.WaitDestroy > 0 {

@@ -9,11 +9,13 @@ import (
 
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
 	"github.com/perftest-go/perftest-go/pkg/internal/host"
+	"github.com/perftest-go/perftest-go/pkg/internal/loop"
 	"github.com/perftest-go/perftest-go/pkg/internal/mem"
 	"github.com/perftest-go/perftest-go/pkg/internal/port"
 	"github.com/perftest-go/perftest-go/pkg/internal/result"
 	"github.com/perftest-go/perftest-go/pkg/internal/undo"
 	"github.com/perftest-go/perftest-go/pkg/internal/wire"
+	"github.com/perftest-go/perftest-go/pkg/internal/wqe"
 	"github.com/perftest-go/perftest-go/pkg/stats"
 )
 
@@ -48,6 +50,9 @@ type Session struct {
 	memory    *memory
 	queues    *queues
 	remote    []result.Endpoint
+
+	mapped []wqe.Mapping // before the QPs were made
+	dump   *loop.Dump    // nil without --dump-wqe
 
 	undo undo.Stack
 }
@@ -89,7 +94,10 @@ func (s *Session) connect(ctx context.Context) (err error) {
 	}
 	var setup result.Setup
 	err = s.onPlacedThread(func() (err error) {
-		if err := s.createResources(ctx); err != nil {
+		if err = s.createResources(ctx); err == nil {
+			err = s.prepareDump()
+		}
+		if err != nil {
 			return Allocating.failure(err)
 		}
 		setup, err = s.exchange(ctx)

@@ -53,6 +53,7 @@ func (s *Session) createResources(ctx context.Context) error {
 	if s.queues, err = s.createQueues(pd); err != nil {
 		return err
 	}
+	s.noteMappings()
 	if s.coupler != nil {
 		return s.coupler.couple(ctx)
 	}

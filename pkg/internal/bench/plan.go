@@ -152,6 +152,7 @@ func (s *Session) deal() []loop.Queues {
 	for i, share := range s.queues.shares {
 		dealt[i].SendCQ, dealt[i].RecvCQ = share.sendCQ, share.recvCQ
 	}
+	dealt[0].Dump = s.dump
 	for i := range s.queues.qps {
 		own := &dealt[i%len(dealt)]
 		own.Lanes = append(own.Lanes, s.lane(i))

@@ -20,6 +20,7 @@ const Auto = -1
 const (
 	MaxQPs       = 16384
 	MaxSize      = 1<<31 - 1
+	MaxDumpWQEs  = 10000
 	MaxSweepSize = 1 << 23 // the last size of -a
 )
 
@@ -180,6 +181,7 @@ type Output struct {
 	Counters        []string // -W
 	AskedTxDepth    int      // -t before it is lowered to -n, which rdma_bw prints
 	Moderation      int      // ib_write_bw_postlist's -Q, which is only printed
+	DumpWQEs        int      // --dump-wqe
 	JSONFile        string   // --out_json_file; empty without --out_json
 	ValidationDebug bool     // --data_validation_debug
 	MinBandwidth    float64  // -w, in the reported unit; 0 for none

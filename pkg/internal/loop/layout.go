@@ -2,12 +2,13 @@
 
 package loop
 
-// #include "worker.h"
+// #include "dump.h"
 import "C"
 
 import (
 	_ "embed"
 	"reflect"
+	"strings"
 	"unsafe"
 
 	"github.com/perftest-go/perftest-go/pkg/ib"
@@ -15,14 +16,18 @@ import (
 	"github.com/perftest-go/perftest-go/pkg/stats"
 )
 
-//go:embed worker.h
-var header string
+var (
+	//go:embed worker.h
+	header string
+	//go:embed dump.h
+	dumpHeader string
+)
 
 // Layout measures the cache lines that Go touches while a loop runs, and compares all that Go
 // allocates for one.
 func Layout() (layout.Sheet, error) {
 	sheet := layout.Sheet{Title: "Cache lines that Go shares with the loops"}
-	c, err := layout.Compile(header)
+	c, err := layout.Compile(header + strings.Replace(dumpHeader, `#include "worker.h"`, "", 1))
 	if err != nil {
 		return sheet, err
 	}
@@ -38,6 +43,7 @@ func Layout() (layout.Sheet, error) {
 	for tag, view := range map[string]any{
 		"worker": C.struct_worker{}, "lane": C.struct_lane{}, "request": C.struct_request{},
 		"receive": C.struct_receive{}, "trail": C.struct_trail{}, "series": C.struct_series{},
+		"dump": C.struct_dump{}, "ring": C.struct_ring{}, "entry": C.struct_entry{},
 	} {
 		sheet.Pairs = append(sheet.Pairs, c.Compare(tag, reflect.TypeOf(view))...)
 	}

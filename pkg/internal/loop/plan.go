@@ -68,6 +68,7 @@ type Handle interface{ Handle() unsafe.Pointer }
 type Queues struct {
 	SendCQ, RecvCQ Handle
 	Lanes          []Lane
+	Dump           *Dump // nil without --dump-wqe
 }
 
 // Lane is one QP and the memory that it uses.

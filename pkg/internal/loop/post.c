@@ -1,5 +1,6 @@
 // Posting sends and receives. The bodies here are written once, and the common shapes get a copy
 // each with the shape as a constant.
+#include "dump.h"
 #include "loop.h"
 
 ALWAYS_INLINE int post_singles(struct worker *w, struct lane *lane, uint32_t count, const int shape)
@@ -159,6 +160,10 @@ void prepare_requests(struct worker *w)
 			prepare_request(w, lane, position);
 	}
 	choose_poster(w);
+	if (w->dump) {
+		w->dump->post = w->plan.pattern == STREAM ? w->post : any_lists;
+		w->post = post_and_copy;
+	}
 }
 
 // Fills a lane's receive queue with whole lists, until it has had all that are due.

@@ -1,15 +1,11 @@
 package loop
 
 // #include "worker.h"
-// #include <stdlib.h>
-// #include <string.h>
 import "C"
 
 import (
-	"fmt"
 	"math"
 	"sync/atomic"
-	"syscall"
 	"unsafe"
 
 	"github.com/perftest-go/perftest-go/pkg/stats"
@@ -19,31 +15,15 @@ import (
 type worker struct {
 	c      *C.struct_worker
 	queues Queues
-	blocks []unsafe.Pointer
-	err    error // the first allocation that failed
-}
-
-// allocate returns zeroed memory that C may keep, on cache lines of its own. Its pages are present,
-// so none faults while timing.
-func allocate[T any](w *worker, count int) []T {
-	var element T
-	var memory unsafe.Pointer
-	count = max(count, 1)
-	size := C.size_t(count) * C.size_t(unsafe.Sizeof(element))
-	if errno := C.posix_memalign(&memory, C.LINE, size); errno != 0 {
-		w.err = fmt.Errorf("allocate %d bytes for the loop: %w", size, syscall.Errno(errno))
-		return nil
-	}
-	w.blocks = append(w.blocks, C.memset(memory, 0, size))
-	return unsafe.Slice((*T)(memory), count)
+	arena
 }
 
 func (w *worker) prepare(plan *Plan, clock *stats.Clock, workers int) error {
 	count := len(w.queues.Lanes)
-	state, lanes := allocate[C.struct_worker](w, 1), allocate[C.struct_lane](w, count)
-	requests, receives := allocate[C.struct_request](w, count*plan.chain()), allocate[C.struct_receive](w, plan.ReceiveList)
-	completions, trails := allocate[C.struct_ibv_wc](w, plan.MaxBatch), allocate[C.struct_trail](w, 2)
-	series, exact := allocate[C.struct_series](w, 1), allocate[C.uint64_t](w, plan.ExactSamples)
+	state, lanes := allocate[C.struct_worker](&w.arena, 1), allocate[C.struct_lane](&w.arena, count)
+	requests, receives := allocate[C.struct_request](&w.arena, count*plan.chain()), allocate[C.struct_receive](&w.arena, plan.ReceiveList)
+	completions, trails := allocate[C.struct_ibv_wc](&w.arena, plan.MaxBatch), allocate[C.struct_trail](&w.arena, 2)
+	series, exact := allocate[C.struct_series](&w.arena, 1), allocate[C.uint64_t](&w.arena, plan.ExactSamples)
 	if w.err != nil {
 		return w.err
 	}
@@ -65,6 +45,9 @@ func (w *worker) prepare(plan *Plan, clock *stats.Clock, workers int) error {
 	}
 	c.series = &series[0]
 	c.series.exact, c.series.room, c.series.min = &exact[0], C.uint64_t(plan.ExactSamples), math.MaxUint64
+	if w.queues.Dump != nil {
+		c.dump = w.queues.Dump.c
+	}
 	w.c = c
 	return w.failure(C.worker_prepare(c))
 }
@@ -80,10 +63,8 @@ func (w *worker) close() {
 			w.queues.Lanes[i].pending = uint64(lane.receives_posted - lane.received)
 		}
 	}
-	for _, block := range w.blocks {
-		C.free(block)
-	}
-	w.c, w.blocks = nil, nil
+	w.free()
+	w.c = nil
 }
 
 func readTally(from *C.struct_tally) Tally {

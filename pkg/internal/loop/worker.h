@@ -117,6 +117,7 @@ struct worker {
 	struct receive *receives; // plan.receive_list of them
 	struct trail *send_trail, *receive_trail;
 	struct series *series;
+	struct dump *dump; // NULL unless entries are still to be copied
 
 	int (*post)(struct worker *, struct lane *, uint32_t count);
 	uint64_t posted, completed, receives_posted, received;

@@ -24,7 +24,7 @@ func rdmaTopics(traffic, output []option) []topic {
 			borrow("tos").helped("IP type of service, for the client of -c"),
 		}},
 		classicControl(),
-		{"Output", output},
+		{"Output", append(output, borrow("dump-wqe"))},
 		{"Information", informationOptions},
 	}
 }
@@ -72,7 +72,7 @@ func postListTopics() []topic {
 				help:  "Shown in the header; every request is signalled all the same",
 				value: integer(1, 1000, func(d *draft) *int { return &d.Output.Moderation }),
 			},
-			borrow("CPU-freq"),
+			borrow("dump-wqe"), borrow("CPU-freq"),
 		}},
 		{"Information", informationOptions},
 	}

@@ -70,6 +70,11 @@ var outputOptions = []option{
 		value: parsed(parseThreshold, func(d *draft) *float64 { return &d.Output.MinMessageRate }),
 	},
 	{
+		long: "dump-wqe", exact: true, arg: "count", bare: "1",
+		help: "After the run, print the first entries of the send queue as the device held them", unset: "none, or 1 without a count",
+		value: integer(1, config.MaxDumpWQEs, func(d *draft) *int { return &d.Output.DumpWQEs }),
+	},
+	{
 		long: "CPU-freq", short: 'F',
 		help:  "Accepted for old scripts; our clock does not depend on the CPU's frequency",
 		value: ignored,

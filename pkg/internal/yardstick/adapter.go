@@ -44,7 +44,8 @@ type Model struct {
 	Latency    time.Duration // from the end of transmission to the completion
 	Spike      time.Duration // one completion in SpikeEvery comes so much later
 	SpikeEvery int
-	PartID     int // a Mellanox part to pose as
+	PartID     int    // a Mellanox part to pose as
+	Preload    string // a further library for LD_PRELOAD
 }
 
 // Adapter is the compiled ideal adapter.
@@ -125,7 +126,7 @@ func (a *Adapter) Environ(model Model) ([]string, error) {
 
 func (a *Adapter) environ(dir string, model Model) []string {
 	return append(os.Environ(),
-		"LD_PRELOAD="+filepath.Join(a.programs, Library),
+		"LD_PRELOAD="+filepath.Join(a.programs, Library)+" "+model.Preload,
 		"IDEALNIC_FABRIC="+filepath.Join(dir, "fabric"),
 		fmt.Sprint("IDEALNIC_GBPS=", model.Gbps),
 		fmt.Sprint("IDEALNIC_MPPS=", model.Mpps),

@@ -1,0 +1,51 @@
+package bench
+
+import (
+	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/loop"
+	"github.com/perftest-go/perftest-go/pkg/internal/wqe"
+)
+
+// noteMappings must come between making the CQs and the QPs: see wqe.FindRXE.
+func (s *Session) noteMappings() {
+	if s.cfg.Output.DumpWQEs > 0 {
+		s.mapped = wqe.Mappings()
+	}
+}
+
+// prepareDump finds the send queues of --dump-wqe.
+func (s *Session) prepareDump() (err error) {
+	switch {
+	case s.cfg.Output.DumpWQEs == 0:
+		return nil
+	case !s.cfg.Sends():
+		s.warn("--dump-wqe has no effect on this side, which sends no message")
+		return nil
+	}
+	queues := make([]wqe.Queue, len(s.queues.qps))
+	for i, qp := range s.queues.qps {
+		queues[i] = wqe.Queue{QPN: qp.Number(), Datagram: s.cfg.Transport == config.UD, Rings: wqe.FindMLX5(qp)}
+		if s.port.Traits().EarlyConnectX {
+			queues[i].Rings = wqe.FindMLX4(qp)
+		}
+	}
+	if s.port.Adapter.VendorID == wqe.RXEVendor {
+		wqe.FindRXE(queues, s.mapped, s.cfg.Queues.SRQ && s.cfg.Receives())
+	}
+	var first []wqe.Queue // the first worker's lanes
+	for i := 0; i < len(queues); i += len(s.queues.shares) {
+		first = append(first, queues[i])
+	}
+	if s.dump, err = loop.NewDump(s.cfg.Output.DumpWQEs, first); err == nil {
+		s.undo.Own(s.dump)
+	}
+	return err
+}
+
+// WQEs returns the entries of --dump-wqe once Measure has returned, whether or not it failed.
+func (s *Session) WQEs() []wqe.Entry {
+	if s.dump == nil {
+		return nil
+	}
+	return s.dump.Entries()
+}
