@@ -1,10 +1,14 @@
 # make             build every tool into bin/
-# make install     install them; obeys PREFIX and DESTDIR
+# make install     install them, their manual pages and completions; obeys PREFIX and DESTDIR
+# make deb         build a Debian package into dist/
+# make rpm         build an RPM into dist/
 # make demo        measure an RDMA port, or else the Soft-RoCE VM
 # make test        the unit tests and the layout check, then the tests on ibsim and in the VM
 # make test-lab    only the tests in the VM; RUN=PATTERN chooses among them
 # make test-ibsim  only ib_vendstat beside stock vendstat, on a simulated fabric
-# make test-full   also Soft-iWARP, on-demand paging and the other slow tests
+# make test-full   also Soft-iWARP, on-demand paging, the other slow tests and test-packaging
+# make test-deb    check the Debian package, and that Go 1.22 builds the tree
+# make test-packaging  that and the slow checks; scripts/package/check runs one
 # make test-sanitized  the tools' tests in the VM, under ASan and cgocheck2
 # make layout      check the structures that have a fixed budget, or that Go and C share
 # make interop     run against the stock releases in PEERS=DIR:DIR
@@ -13,6 +17,8 @@
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
 RUN ?= .
 SANITIZED = ^Test(EveryTool|Shapes|WireVersion)
 
@@ -20,13 +26,23 @@ TOOLS = $(notdir $(wildcard cmd/*))
 LAUNCHERS = scripts/run_perftest_loopback scripts/run_perftest_multi_devices
 
 .PHONY: all install packages demo test test-unit test-ibsim test-lab test-full test-sanitized layout interop bench lint clean
+.PHONY: install-built deb rpm test-deb test-packaging
 .NOTPARALLEL:
 
 all:
 	CGO_ENABLED=1 go build -trimpath -o bin/ ./cmd/...
 
-install: all
+install: all install-built
+
+install-built:
 	install -D -m 755 -t '$(DESTDIR)$(BINDIR)' $(addprefix bin/,$(TOOLS)) $(LAUNCHERS)
+	install -D -m 644 -t '$(DESTDIR)$(DATADIR)/man/man1' debian/*.1
+	install -D -m 644 -t '$(DESTDIR)$(DATADIR)/bash-completion/completions' debian/completions/bash/*
+	install -D -m 644 -t '$(DESTDIR)$(DATADIR)/fish/vendor_completions.d' debian/completions/fish/*
+	install -D -m 644 -t '$(DESTDIR)$(ZSHDIR)' debian/completions/zsh/*
+
+deb rpm:
+	scripts/package/$@
 
 packages:
 	@scripts/install-packages build
@@ -46,8 +62,14 @@ test-ibsim: packages
 test-lab: packages all
 	scripts/lab-test -r '$(value RUN)'
 
-test-full: test-unit layout test-ibsim all
+test-full: test-unit layout test-ibsim all test-packaging
 	scripts/lab-test -s
+
+test-deb: deb
+	scripts/package/check deb go1.22
+
+test-packaging: test-deb rpm
+	scripts/package/check reproducible swap autopkgtest deb-vm install-vm rpm trixie arm64 ppc64el s390x
 
 test-sanitized: packages
 	GOEXPERIMENT=cgocheck2 go build -asan -o build/sanitized/ ./cmd/...

@@ -1,0 +1,54 @@
+# The tools are stripped as they are linked.
+%global debug_package %{nil}
+
+Name:           perftest-go
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Bandwidth and latency benchmarks for RDMA networks
+# The Go modules that are linked in are BSD-3-Clause.
+License:        BSD-2-Clause AND BSD-3-Clause
+# The source tree with the output of "go mod vendor".
+Source0:        %{name}-%{version}.tar.gz
+
+BuildRequires:  gcc
+BuildRequires:  golang >= 1.22
+BuildRequires:  make
+BuildRequires:  rdma-core-devel
+# For taskset.
+Requires:       util-linux
+Provides:       perftest
+Conflicts:      perftest
+
+%description
+These tools measure RDMA send, write, read and atomic operations between two
+hosts on InfiniBand, RoCE or iWARP. They replace those of the perftest package:
+they have the same names, options and output, and work with perftest on the
+other host.
+
+%prep
+%setup -q
+cp vendor/github.com/jessevdk/go-flags/LICENSE LICENSE.go-flags
+cp vendor/golang.org/x/sys/LICENSE LICENSE.golang
+
+%build
+# The hardening is spelt out, since not every rpmbuild has flags of its own.
+export CGO_CFLAGS='-O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2'
+export CGO_LDFLAGS='-Wl,-z,relro -Wl,-z,now'
+export GOFLAGS='-mod=vendor -buildvcs=false -buildmode=pie -ldflags=-s'
+make
+
+%install
+make install-built DESTDIR=%{buildroot} PREFIX=%{_prefix}
+
+%files
+%license LICENSE LICENSE.go-flags LICENSE.golang
+%doc README.md docs
+%{_bindir}/*
+%{_mandir}/man1/*
+%{_datadir}/bash-completion/completions/*
+%{_datadir}/fish/vendor_completions.d/*
+%{_datadir}/zsh/site-functions/*
+
+%changelog
+* Sat Dec 26 2026 perftest-go developers <developers@perftest-go.example> - 0.1.0-1
+- Initial release
