@@ -10,6 +10,8 @@
 # make test-deb    check the Debian package, and that Go 1.22 builds the tree
 # make test-packaging  that and the slow checks; scripts/package/check runs one
 # make test-sanitized  the tools' tests in the VM, under ASan and cgocheck2
+# make test-manual check the manual pages, and the completions in bash, zsh and fish
+# make manual      write those anew from the tables of options
 # make layout      check the structures that have a fixed budget, or that Go and C share
 # make interop     run against the stock releases in PEERS=DIR:DIR
 # make bench       measure ours beside stock; STOCK=DIR and SECTIONS='cost work' are optional
@@ -26,7 +28,7 @@ TOOLS = $(notdir $(wildcard cmd/*))
 LAUNCHERS = scripts/run_perftest_loopback scripts/run_perftest_multi_devices
 
 .PHONY: all install packages demo test test-unit test-ibsim test-lab test-full test-sanitized layout interop bench lint clean
-.PHONY: install-built deb rpm test-deb test-packaging
+.PHONY: manual test-manual install-built deb rpm test-deb test-packaging
 .NOTPARALLEL:
 
 all:
@@ -50,10 +52,17 @@ packages:
 demo: packages all
 	@scripts/demo
 
-test: test-unit layout test-ibsim test-lab
+test: test-unit test-manual layout test-ibsim test-lab
 
 test-unit: packages
 	go test ./...
+
+manual: packages
+	go run ./pkg/internal/manual/generate
+
+test-manual: packages
+	@scripts/install-packages groff-base zsh fish
+	go test -count=1 -tags shells ./pkg/internal/manual
 
 test-ibsim: packages
 	@scripts/install-packages ibsim
@@ -62,7 +71,7 @@ test-ibsim: packages
 test-lab: packages all
 	scripts/lab-test -r '$(value RUN)'
 
-test-full: test-unit layout test-ibsim all test-packaging
+test-full: test-unit test-manual layout test-ibsim all test-packaging
 	scripts/lab-test -s
 
 test-deb: deb

@@ -32,12 +32,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintln(stderr, "ib_doctor:", err)
 		return status
 	}
-	request, err := parse(args)
+	request, err := doctor.Parse(args)
 	if err != nil {
 		return complain(exitFailed, fmt.Errorf("%w; see ib_doctor --help", err))
 	}
-	if request.answer != "" {
-		fmt.Fprintln(stdout, request.answer)
+	if request.Answer != "" {
+		fmt.Fprintln(stdout, request.Answer)
 		return exitHealthy
 	}
 	report, err := examine(ctx, request, stdout)
@@ -53,19 +53,19 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 }
 
-func examine(ctx context.Context, request request, stdout io.Writer) (report doctor.Report, err error) {
-	if request.timeout > 0 {
+func examine(ctx context.Context, request doctor.Request, stdout io.Writer) (report doctor.Report, err error) {
+	if request.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, request.timeout,
-			fmt.Errorf("the path was not checked within %v; start both sides sooner, or raise --timeout", request.timeout))
+		ctx, cancel = context.WithTimeoutCause(ctx, request.Timeout,
+			fmt.Errorf("the path was not checked within %v; start both sides sooner, or raise --timeout", request.Timeout))
 		defer cancel()
 	}
 	report = doctor.Run(ctx, request.Options, func(f doctor.Finding) {
-		if !request.json && err == nil {
+		if !request.JSON && err == nil {
 			_, err = fmt.Fprintln(stdout, f)
 		}
 	})
-	if request.json {
+	if request.JSON {
 		encoder := json.NewEncoder(stdout)
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(report)

@@ -20,16 +20,16 @@ func runWith(args ...string) (status int, stdout, stderr string) {
 }
 
 func TestParse(t *testing.T) {
-	for line, want := range map[string]request{
+	for line, want := range map[string]doctor.Request{
 		"": {Options: doctor.Options{GIDIndex: config.Auto, TCPPort: 18515, ConnectWait: 10 * time.Second}},
-		"--listen -d mlx5_0 -i 2 -x 0 -p 7000 --json": {json: true, Options: doctor.Options{
+		"--listen -d mlx5_0 -i 2 -x 0 -p 7000 --json": {JSON: true, Options: doctor.Options{
 			Device: "mlx5_0", Port: 2, Listen: true, TCPPort: 7000, ConnectWait: 10 * time.Second,
 		}},
-		"[2001:db8::2] --connect-wait=0 --timeout 1.5": {timeout: 1500 * time.Millisecond, Options: doctor.Options{
+		"[2001:db8::2] --connect-wait=0 --timeout 1.5": {Timeout: 1500 * time.Millisecond, Options: doctor.Options{
 			GIDIndex: config.Auto, Server: "2001:db8::2", TCPPort: 18515,
 		}},
 	} {
-		if got, err := parse(strings.Fields(line)); got != want || err != nil {
+		if got, err := doctor.Parse(strings.Fields(line)); got != want || err != nil {
 			t.Errorf("%q: got %+v, %v; want %+v", line, got, err, want)
 		}
 	}
@@ -47,7 +47,7 @@ func TestRefusals(t *testing.T) {
 		"is not a time":      {"--timeout=-1"},
 		"unknown flag `lsn'": {"--lsn"},
 	} {
-		if _, err := parse(args); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := doctor.Parse(args); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", args, err, want)
 		}
 	}

@@ -60,11 +60,13 @@ func dispatch(ctx context.Context, tool string, args []string, stdout, stderr io
 	request, err := option.Parse(test, args)
 	switch {
 	case err != nil && test.Classic != "": // the originals answer with their usage
-		return badArguments(test, errors.Join(err, option.Help(stdout, test)))
+		_, _ = io.WriteString(stdout, option.Manual(test).Help()) // the refusal is what matters
+		return badArguments(test, err)
 	case err != nil:
 		return err
 	case request.Help:
-		return option.Help(stdout, test)
+		_, err := io.WriteString(stdout, option.Manual(test).Help())
+		return err
 	case request.Version:
 		_, err := fmt.Fprintf(stdout, "Version: %s\nperftest-go %s\n", test.StockVersion(), config.Version)
 		return err
@@ -125,7 +127,7 @@ type observer struct {
 }
 
 func (o *observer) Measured(row result.Row) error {
-	if o.missed == nil && !(row.CutShort && o.cfg.Endless) { // the stub of a period proves nothing
+	if o.missed == nil && (!row.CutShort || !o.cfg.Endless) { // the stub of a period proves nothing
 		o.missed = report.CheckLimits(o.cfg, row)
 	}
 	o.cutShort = row.CutShort

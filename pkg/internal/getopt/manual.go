@@ -1,7 +1,9 @@
 package getopt
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -14,13 +16,19 @@ const (
 // A Manual is all that a tool says of itself, as data, so that its help, its manual page and its
 // completions cannot drift apart.
 type Manual struct {
-	Tool        string
-	Operands    string // as the usage line shows them
-	Summary     string // one sentence
-	Description string
-	Topics      []Topic
-	Examples    []Example
-	Statuses    []Status
+	Tool     string
+	Operands string   // as the usage line shows them
+	Purpose  string   // a phrase that starts with a verb, as in "measure the ..."
+	Usage    string   // what the operands mean, in a sentence or two
+	Common   []string // the long names of the few options that most people need
+	Topics   []Topic
+	Notes    []string  // on the options
+	Examples []Example // the help shows the first
+
+	// Only the manual page has these.
+	Description []string // paragraphs
+	Output      []Term
+	Statuses    []Term
 }
 
 // A Topic is a group of options.
@@ -32,57 +40,90 @@ type Topic struct {
 // An Option is a flag with its description.
 type Option struct {
 	Flag
-	Help string
+	Help        string
+	Choices     []string // if the argument is one of a few words
+	Unsupported bool     // it is refused, and marked so
 }
 
 // An Example is a command line, less the tool's name, and what it does.
-type Example struct{ Args, Effect string }
+type Example struct {
+	Args, Effect string
+	Paired       bool   // it is run on two hosts
+	HostFlag     string // the option that names the server, if that is no operand
+}
 
-// A Status is an exit status and when it is given.
-type Status struct{ Code, Meaning string }
+// A Term is something that is explained: a column, a line or an exit status.
+type Term struct{ Name, Meaning string }
+
+// Options lists the options of all topics.
+func (m Manual) Options() (all []Option) {
+	for _, topic := range m.Topics {
+		all = append(all, topic.Options...)
+	}
+	return all
+}
+
+// Commands returns an example as it is typed, with the prompts.
+func (m Manual) Commands(e Example) []string {
+	command := strings.TrimSpace(m.Tool + " " + e.Args)
+	if e.Paired {
+		return []string{"server$ " + command, "client$ " + command + strings.TrimRight(" "+e.HostFlag, " ") + " server"}
+	}
+	return []string{"$ " + command}
+}
 
 // Help returns the text of --help.
 func (m Manual) Help() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "Usage: %s [OPTION]... %s\n\n", m.Tool, m.Operands)
-	for _, line := range wrap(m.Summary+" "+m.Description, HelpWidth) {
-		text.WriteString(line + "\n")
-	}
-	for _, topic := range m.Topics {
+	paragraph := func(words string) { text.WriteString(strings.Join(wrap(words, HelpWidth), "\n") + "\n") }
+	section := func(topic Topic) {
 		text.WriteString("\n" + topic.Title + ":\n")
 		for _, o := range topic.Options {
-			text.WriteString(Entry("  "+o.Synopsis(), o.Help))
+			text.WriteString(o.entry())
 		}
 	}
-	text.WriteString("\nExamples:\n")
-	for _, e := range m.Examples {
-		text.WriteString(Entry("  "+m.Tool+" "+e.Args, e.Effect))
+	paragraph(fmt.Sprintf("Usage: %s [OPTION]... %s", m.Tool, m.Operands))
+	text.WriteString("\n")
+	paragraph(strings.ToUpper(m.Purpose[:1]) + m.Purpose[1:] + ". " + m.Usage)
+
+	common := Topic{Title: "Common options"}
+	for _, long := range m.Common {
+		common.Options = append(common.Options, slices.DeleteFunc(m.Options(), func(o Option) bool { return o.Long != long })...)
 	}
-	text.WriteString("\nExit status:\n")
-	for _, s := range m.Statuses {
-		text.WriteString(Entry("  "+s.Code, s.Meaning))
+	if len(common.Options) > 0 {
+		section(common)
 	}
+	text.WriteString("\nExample:\n  " + strings.Join(m.Commands(m.Examples[0]), "\n  ") + "\n")
+	for _, topic := range m.Topics {
+		section(topic)
+	}
+	text.WriteString("\n")
+	paragraph(strings.Join(append(slices.Clone(m.Notes), "See "+m.Tool+"(1) for more."), " "))
 	return text.String()
 }
 
-// Synopsis spells the option as stock's help does, which scripts search.
-func (f Flag) Synopsis() string {
-	names := "    --" + f.Long
-	if f.Short != 0 {
-		names = "-" + string(f.Short) + ", --" + f.Long
-	}
-	if f.Arg == "" {
-		return names
-	}
-	return names + "=<" + f.Arg + ">"
-}
+// Argument returns the argument's name, or its choices if it has few.
+func (o Option) Argument() string { return cmp.Or(strings.Join(o.Choices, "/"), o.Arg) }
 
-// Entry sets a description beside its synopsis, or below it if there is no room.
-func Entry(synopsis, description string) (lines string) {
+// entry spells the option as stock's help does, which scripts search. Its description goes beside
+// that, or below it if there is no room.
+func (o Option) entry() (lines string) {
+	synopsis := "  "
+	if o.Unsupported {
+		synopsis = "* "
+	}
+	if o.Short != 0 {
+		synopsis += "-" + string(o.Short) + ", --" + o.Long
+	} else {
+		synopsis += "    --" + o.Long
+	}
+	if o.Arg != "" {
+		synopsis += "=<" + o.Argument() + ">"
+	}
 	if len(synopsis)+2 > helpIndent {
 		lines, synopsis = synopsis+"\n", ""
 	}
-	for _, line := range wrap(description, HelpWidth-helpIndent) {
+	for _, line := range wrap(o.Help, HelpWidth-helpIndent) {
 		lines += fmt.Sprintf("%-*s%s\n", helpIndent, synopsis, line)
 		synopsis = ""
 	}

@@ -61,11 +61,7 @@ func TestRowsAreWellFormed(t *testing.T) {
 
 func helpOf(t *testing.T, test config.Test) string {
 	t.Helper()
-	var help strings.Builder
-	if err := Help(&help, test); err != nil {
-		t.Fatal(err)
-	}
-	return help.String()
+	return Manual(test).Help()
 }
 
 func TestHelpLayout(t *testing.T) {

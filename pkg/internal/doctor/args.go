@@ -9,25 +9,19 @@ import (
 	"github.com/jessevdk/go-flags"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
-	"github.com/perftest-go/perftest-go/pkg/internal/doctor"
 )
 
-const usage = `[OPTIONS] [--listen | HOST]
-
-Checks this host's RDMA devices, ports and limits. With --listen on one host and
-its name on another, it also checks the path between them. It changes nothing,
-and exits with 1 if a check fails.`
-
 // The options that the benchmarks also have keep their names.
-type options struct {
+type arguments struct {
 	Listen      bool    `long:"listen" description:"Wait for an ib_doctor on another host"`
-	Device      string  `short:"d" long:"ib-dev" value-name:"DEVICE" description:"Check only this device"`
-	Port        *uint8  `short:"i" long:"ib-port" value-name:"PORT" description:"Check only this port of a device"`
-	GIDIndex    *uint8  `short:"x" long:"gid-index" value-name:"INDEX" description:"Check the path from this GID"`
-	TCPPort     uint16  `short:"p" long:"port" value-name:"PORT" default:"18515" description:"TCP port on which the two meet"`
-	ConnectWait seconds `long:"connect-wait" value-name:"TIME" default:"10s" description:"Keep trying HOST for so long"`
-	Timeout     seconds `long:"timeout" value-name:"TIME" description:"Give up on the path after so long"`
+	Device      string  `short:"d" long:"ib-dev" value-name:"device" description:"Check only this device"`
+	Port        *uint8  `short:"i" long:"ib-port" value-name:"port" description:"Check only this port of a device"`
+	GIDIndex    *uint8  `short:"x" long:"gid-index" value-name:"index" description:"Check the path from this GID"`
+	TCPPort     uint16  `short:"p" long:"port" value-name:"port" default:"18515" description:"TCP port on which the two meet"`
+	ConnectWait seconds `long:"connect-wait" value-name:"time" default:"10s" description:"Keep trying HOST for so long"`
+	Timeout     seconds `long:"timeout" value-name:"time" description:"Give up on the path after so long"`
 	JSON        bool    `long:"json" description:"Print one JSON object in place of the lines"`
+	Help        bool    `short:"h" long:"help" description:"Print this help"`
 	Version     bool    `short:"V" long:"version" description:"Print the version"`
 }
 
@@ -44,33 +38,32 @@ func (s *seconds) UnmarshalFlag(text string) error {
 	return fmt.Errorf("%q is not a time such as 10 or 500ms", text)
 }
 
-// A request is what a command line asks for.
-type request struct {
-	doctor.Options
-	timeout time.Duration
-	json    bool
-	answer  string // the help or the version, if that is all
+// Request is what a command line asks for.
+type Request struct {
+	Options
+	Timeout time.Duration
+	JSON    bool
+	Answer  string // the help or the version, if that is all
 }
 
-func parse(args []string) (request, error) {
-	var o options
-	parser := flags.NewParser(&o, flags.HelpFlag|flags.PassDoubleDash)
-	parser.Name, parser.Usage = "ib_doctor", usage
-	hosts, err := parser.ParseArgs(args)
-	if refusal := new(flags.Error); errors.As(err, &refusal) && refusal.Type == flags.ErrHelp {
-		return request{answer: strings.TrimSpace(refusal.Message)}, nil
-	}
+// Parse reads the arguments, without the program's name.
+func Parse(args []string) (Request, error) {
+	var o arguments
+	hosts, err := flags.NewParser(&o, flags.PassDoubleDash).ParseArgs(args)
 	if err != nil {
-		return request{}, err
+		return Request{}, err
+	}
+	if o.Help {
+		return Request{Answer: strings.TrimSpace(Manual().Help())}, nil
 	}
 	if o.Version {
-		return request{answer: "ib_doctor of perftest-go " + config.Version}, nil
+		return Request{Answer: "ib_doctor of perftest-go " + config.Version}, nil
 	}
 	if err := o.check(hosts); err != nil {
-		return request{}, err
+		return Request{}, err
 	}
 
-	r := request{timeout: time.Duration(o.Timeout), json: o.JSON, Options: doctor.Options{
+	r := Request{Timeout: time.Duration(o.Timeout), JSON: o.JSON, Options: Options{
 		Device: o.Device, GIDIndex: config.Auto, Listen: o.Listen, TCPPort: int(o.TCPPort), ConnectWait: time.Duration(o.ConnectWait),
 	}}
 	if o.Port != nil {
@@ -85,7 +78,7 @@ func parse(args []string) (request, error) {
 	return r, nil
 }
 
-func (o *options) check(hosts []string) error {
+func (o *arguments) check(hosts []string) error {
 	switch {
 	case len(hosts) > 1:
 		return fmt.Errorf("expected one host, got %q and %q", hosts[0], hosts[1])

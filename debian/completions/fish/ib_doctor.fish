@@ -1,0 +1,12 @@
+# Made by "make manual" from the tool's table of options. Do not edit.
+complete -c ib_doctor -f -a '(__fish_print_hostnames)'
+complete -c ib_doctor -l listen -d 'Wait for an ib_doctor on another host'
+complete -c ib_doctor -l ib-dev -s d -x -a '(command ls /sys/class/infiniband 2>/dev/null)' -d 'Check only this device'
+complete -c ib_doctor -l ib-port -s i -x -d 'Check only this port of a device'
+complete -c ib_doctor -l gid-index -s x -x -d 'Check the path from this GID'
+complete -c ib_doctor -l port -s p -x -d 'TCP port on which the two meet'
+complete -c ib_doctor -l connect-wait -x -d 'Keep trying HOST for so long'
+complete -c ib_doctor -l timeout -x -d 'Give up on the path after so long'
+complete -c ib_doctor -l json -d 'Print one JSON object in place of the lines'
+complete -c ib_doctor -l help -s h -d 'Print this help'
+complete -c ib_doctor -l version -s V -d 'Print the version'

@@ -1,0 +1,20 @@
+// Command generate writes the manual pages and completions into debian/, from the top of the tree.
+package main
+
+import (
+	"errors"
+	"log"
+	"os"
+	"path/filepath"
+
+	"github.com/perftest-go/perftest-go/pkg/internal/manual"
+)
+
+func main() {
+	for name, content := range manual.Files() {
+		path := filepath.Join("debian", name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
