@@ -24,6 +24,8 @@ func (r *run) explain(err error) error {
 		}
 	}
 	switch state, event := r.port.CheckActive(), r.portEvent.Load(); {
+	case r.iWARP() && r.cfg.Immediate && errors.Is(err, loop.ErrPost): // no query tells beforehand
+		return fmt.Errorf("%w; %v is iWARP, where few adapters carry immediate data: leave --%s_with_imm out", err, r.port, r.cfg.Verb)
 	case state != nil && !strings.Contains(err.Error(), state.Error()):
 		return fmt.Errorf("%w. Here: %w", err, state)
 	case state == nil && event != nil:
