@@ -3,6 +3,7 @@
 package lab_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/lab"
@@ -23,6 +24,9 @@ func TestInteropOptionsOnTheWire(t *testing.T) {
 }
 
 func TestInteropValidationPasses(t *testing.T) {
+	if !strings.Contains(lab.Local.ReadFile(t, "/proc/cpuinfo"), " avx2") {
+		t.Skip("stock validates only on a CPU with AVX2; set RXE_LAB_CPU=max")
+	}
 	for _, stock := range lab.Stocks {
 		if stock.Release(t) < "6.29" {
 			continue
