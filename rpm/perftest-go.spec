@@ -34,7 +34,7 @@ cp vendor/golang.org/x/sys/LICENSE LICENSE.golang
 # The hardening is spelt out, since not every rpmbuild has flags of its own.
 export CGO_CFLAGS='-O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2'
 export CGO_LDFLAGS='-Wl,-z,relro -Wl,-z,now'
-export GOFLAGS='-mod=vendor -buildvcs=false -buildmode=pie -ldflags=-s'
+export GOFLAGS="-mod=vendor -buildvcs=false -buildmode=pie '-ldflags=-s -linkmode=external'"
 make
 
 %install
