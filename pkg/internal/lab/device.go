@@ -95,13 +95,14 @@ func (d Device) DropRoCE(t testing.TB) (undo func()) {
 		fmt.Sprintf(remove, d.Netdev))
 }
 
-// TakeLinkDown takes eth0 down until the test ends, and then restores its GIDs in their order.
+// TakeLinkDown takes eth0 down until the test ends. Then it makes rxe0 anew, so that its GIDs are
+// in their old order and nothing is left of the fault.
 func (h *Host) TakeLinkDown(t testing.TB) {
 	t.Helper()
 	h.Change(t, "ip link set eth0 down", fmt.Sprintf(`
-		await() { until grep -q $2 /sys/class/infiniband/rxe0/ports/1/gids/$1; do sleep 0.1; done; }
+		rdma link delete rxe0
 		ip link set eth0 up
-		await 1 ffff
 		ip address add %s/64 dev eth0 nodad
-		await 2 2001`, h.IPv6))
+		rdma link add rxe0 type rxe netdev eth0
+		chmod 666 /dev/infiniband/*`, h.IPv6))
 }

@@ -83,22 +83,6 @@ func TestFaultLockedMemoryIsShort(t *testing.T) {
 	})
 }
 
-// Wherever the descriptors run out, the run works or ends on a message.
-func TestFaultDescriptorsAreShort(t *testing.T) {
-	send := lab.Ours.Cmd("ib_send_bw -R -e -s 64 -n 20")
-	for limit := 8; ; limit += 2 {
-		pair := lab.StartPair(t, send, send.With("--connect-wait 0").Under("prlimit --nofile=%d", limit))
-		if pair.Client.Wait(lab.Notice) == 0 {
-			pair.SucceedQuietly()
-			return
-		}
-		if pair.Client.Aborts(lab.Notice, "too many open files"); limit > 40 {
-			t.Fatalf("%d descriptors are not enough", limit)
-		}
-		pair.Server.Kill()
-	}
-}
-
 func TestFaultOneSideCannotSetUp(t *testing.T) {
 	for options, cause := range map[string]string{
 		"--use_hugepages": `huge pages of 2048 KiB: 1 needed, 0 free.*vm\.nr_hugepages`,

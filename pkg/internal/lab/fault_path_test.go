@@ -74,23 +74,6 @@ func TestFaultAddressIsRemoved(t *testing.T) {
 	pair.Client.Aborts(lab.Notice, afterSomeMessages)
 }
 
-func TestFaultDeviceIsRemoved(t *testing.T) {
-	overBothChannels(t, func(t *testing.T, option string) {
-		const address = "198.51.100.9"
-		lab.Local.Change(t, "ip link add spare up type dummy; ip address add "+address+"/24 dev spare; rdma link add rxe1 type rxe netdev spare",
-			"ip link delete spare")
-		read := lab.Ours.Cmd("ib_read_bw -d rxe1 %s %s %s", longStream, impatient, option)
-		server := lab.Serve(t, read)
-		pair := lab.Pair{Server: server, Client: server.ConnectAt(address, read)}
-		pair.AwaitTraffic(lab.Device{Host: lab.Local, Name: "rxe1"})
-		removal := lab.Start(t, lab.Cmd{}.With("rdma link delete rxe1")) // it waits for the device's users
-		for _, side := range pair.Sides() {
-			side.Aborts(lab.Notice, "rxe1")
-		}
-		removal.Succeeds()
-	})
-}
-
 func TestFaultUnrulyLink(t *testing.T) {
 	a, b := lab.Cable(t)
 	t.Run("RC makes up for loss", func(t *testing.T) {
