@@ -62,7 +62,7 @@ func TestConsumerOracleHPC(t *testing.T) {
 func TestConsumerROCmValidationSuite(t *testing.T) {
 	addGID3(t)
 	for tool, qps := range map[string]int{"ib_write_bw": 8, "ib_send_bw": 16} {
-		line := fmt.Sprintf("%s -d rxe0 -x 3 --report_gbits -b -F -D 30 -p %d -s 4096 -q %d 2>&1", tool, lab.NewPort(), qps)
+		line := fmt.Sprintf("exec %s -d rxe0 -x 3 --report_gbits -b -F -D 30 -p %d -s 4096 -q %d 2>&1", tool, lab.NewPort(), qps)
 		pair := alike(t, 0, briefly(line, "-D 4"))
 		pair.AwaitTraffic(lab.RXE)
 		if name := procFile(t, pair.Server, "comm"); name != tool+"\n" {
