@@ -72,6 +72,7 @@ test-lab: packages all
 	scripts/lab-test -r '$(value RUN)'
 
 test-full: test-unit test-manual layout test-ibsim all test-packaging
+	go test -tags slow -run ^TestSlow ./pkg/cli/perftest
 	scripts/lab-test -s
 
 test-deb: deb

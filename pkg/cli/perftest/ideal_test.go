@@ -16,10 +16,7 @@ import (
 
 type idealRunner func(t *testing.T, model yardstick.Model, line string) (yardstick.Run, table.Row)
 
-// The ideal adapter is a simulation. It has what Soft-RoCE lacks: LIDs, a Mellanox part id, a
-// ledger of the requests, and a speed that is known. A busy machine makes these runs slower, so
-// they check only that no figure is better than the truth.
-func TestOnTheIdealAdapter(t *testing.T) {
+func newIdealRunner(t *testing.T) idealRunner {
 	adapter, dir := yardstick.Build(t), t.TempDir()
 	self, err := os.Executable()
 	if err != nil {
@@ -30,7 +27,7 @@ func TestOnTheIdealAdapter(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	run := func(t *testing.T, model yardstick.Model, line string) (yardstick.Run, table.Row) {
+	return func(t *testing.T, model yardstick.Model, line string) (yardstick.Run, table.Row) {
 		t.Helper()
 		argv := strings.Fields(line)
 		argv[0] = filepath.Join(dir, argv[0])
@@ -40,6 +37,13 @@ func TestOnTheIdealAdapter(t *testing.T) {
 		}
 		return run, slices.Concat(table.Parse(run.Client.Stdout)...)
 	}
+}
+
+// The ideal adapter is a simulation. It has what Soft-RoCE lacks: LIDs, a Mellanox part id, a
+// ledger of the requests, and a speed that is known. A busy machine makes these runs slower, so
+// they check only that no figure is better than the truth.
+func TestOnTheIdealAdapter(t *testing.T) {
+	run := newIdealRunner(t)
 	t.Run("InfiniBand", func(t *testing.T) { testInfiniBand(t, run) })
 	t.Run("work", func(t *testing.T) { testWork(t, run) })
 	t.Run("classic", func(t *testing.T) { testClassic(t, run) })
