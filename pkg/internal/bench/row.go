@@ -19,6 +19,8 @@ func (r *run) combine(ours outcome, theirs wire.Report, last bool) (row result.R
 	switch {
 	case r.cfg.Metric == config.Latency:
 		row.Loss = pingPongLoss(ours.Report, theirs)
+	case r.cfg.Passive() && r.stock() && theirs.Size > 0 && theirs.Sent == nil:
+		err = errors.New("the stock peer completed no message in the time that it measured. " + r.suspects())
 	case r.cfg.Passive():
 		if row.Relayed = true; theirs.Sent != nil {
 			row.Size, row.Bandwidth = theirs.Size, &result.Bandwidth{Flow: *theirs.Sent}

@@ -31,7 +31,7 @@ func pathCarriesNothing(t *testing.T, scenes []scene) {
 	a.DropRoCE(t)
 	playScenes(t, scenes, func(t *testing.T, s scene) {
 		for _, side := range s.judged(s.across(t, a, b, impatient)) {
-			side.Aborts(lab.Notice, "nothing ever completed|no traffic was seen|was lost").Complains(pathSuspects...)
+			side.Aborts(lab.Notice, "nothing ever completed|no traffic was seen|completed no message|was lost").Complains(pathSuspects...)
 		}
 	})
 }

@@ -157,7 +157,13 @@ func userInterrupts(t *testing.T, s scene) {
 		if server && s.oneSided() && (s.stockPeer || endless || strings.Contains(s.line, "_lat")) {
 			continue
 		}
-		rows := side.Remarks(status, "interrupted: the run was cut short").Rows()
+		const remark = "interrupted: the run was cut short"
+		if s.stockPeer && s.has("-b") {
+			side.Complains(remark, "reports only what it sends")
+		} else {
+			side.Remarks(status, remark)
+		}
+		rows := side.Rows()
 		if len(rows) == 0 || !(rows[0][table.Iterations] > 0 && rows[0][table.Iterations] < 5e6) {
 			t.Errorf("got the rows %v: %s", rows, side)
 		}

@@ -132,7 +132,7 @@ func TestNonsenseFiguresAreDropped(t *testing.T) {
 	good := encodeFigures(Report{Size: 64, Sent: &result.Flow{Messages: 5, Seconds: 1, Rate: 5, Peak: 6}}, false)
 	nan, infinite, negative := math.Float64bits(math.NaN()), math.Float64bits(math.Inf(1)), math.Float64bits(-1)
 	for field, values := range [][]uint64{
-		{0, config.MaxSize + 1}, {0}, {nan, infinite, negative}, {0, nan, negative}, {0, nan, infinite, negative},
+		{0, config.MaxSize + 1}, {}, {nan, infinite, negative}, {0, nan, negative}, {0, nan, infinite, negative},
 	} {
 		for _, value := range values {
 			bad := good
@@ -141,6 +141,12 @@ func TestNonsenseFiguresAreDropped(t *testing.T) {
 				t.Errorf("with %#x in field %d: got %+v", value, field, got.Sent)
 			}
 		}
+	}
+}
+
+func TestFiguresOfNoMessageKeepTheirSize(t *testing.T) {
+	if got := decodeFigures(stockFigures{64}); got != (Report{Size: 64}) {
+		t.Errorf("got %+v", got)
 	}
 }
 

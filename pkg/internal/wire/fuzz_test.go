@@ -73,7 +73,7 @@ func FuzzFigures(f *testing.F) {
 	f.Add(uint64(1), uint64(math.MaxUint64), math.MaxFloat64, math.SmallestNonzeroFloat64, 1e-300)
 	f.Fuzz(func(t *testing.T, size, messages uint64, peak, average, rate float64) {
 		report := decodeFigures(stockFigures{size, messages, math.Float64bits(peak), math.Float64bits(average), math.Float64bits(rate)})
-		if report == (Report{}) {
+		if report.Sent == nil {
 			return
 		}
 		flow := report.Sent

@@ -28,14 +28,21 @@ func encodeFigures(report Report, gbits bool) stockFigures {
 }
 
 // decodeFigures goes by the message rate, since the bandwidths are in a unit that is not sent. The
-// report is empty if stock sent nonsense, as it does when its clock's calibration fails.
+// report is empty if stock sent nonsense, as it does when its clock's calibration fails, and has
+// only the size if no message completed.
 func decodeFigures(f stockFigures) Report {
 	peak, average, rate := math.Float64frombits(f[2]), math.Float64frombits(f[3]), math.Float64frombits(f[4])*1e6
 	flow := &result.Flow{Messages: f[1], Seconds: float64(f[1]) / rate, Rate: rate, Peak: rate * peak / average}
-	if f[0] == 0 || f[0] > config.MaxSize || !credible(flow) {
+	switch {
+	case f[0] == 0 || f[0] > config.MaxSize:
 		return Report{}
+	case flow.Messages == 0:
+		return Report{Size: int(f[0])}
+	case !credible(flow):
+		return Report{}
+	default:
+		return Report{Size: int(f[0]), Sent: flow}
 	}
-	return Report{Size: int(f[0]), Sent: flow}
 }
 
 func (s *stock) swapFigures(ctx context.Context, ours Report) (Report, error) {
