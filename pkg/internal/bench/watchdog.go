@@ -31,8 +31,8 @@ type watchdog struct {
 	dropped  chan struct{} // an unreliable ping-pong stands still, although the peer is alive
 	stop     func()
 
-	counts, psns, theirs, beats, packets uint64 // as last seen
-	psnsMove                             bool   // the adapter has shown that they follow the traffic
+	counts, psns, theirs, beats, packets, repeats uint64 // as last seen
+	psnsMove                                      bool   // the adapter has shown that they follow the traffic
 }
 
 func (r *run) startWatchdog(crew *loop.Crew, size int) *watchdog {
@@ -168,12 +168,14 @@ func (w *watchdog) packetsArrive() bool {
 		return false
 	}
 	packets, counted := w.host.PacketsReceived(w.port.Device.Name(), w.port.Number)
-	before := w.packets
-	w.packets = packets
+	repeats := w.host.RepeatsReceived(w.port.Device.Name(), w.port.Number)
+	first, arrived, repeated := w.packets == 0, packets-w.packets, repeats-w.repeats
+	w.packets, w.repeats = packets, repeats
 	if !counted {
 		return w.blind()
 	}
-	return before != 0 && packets-before > strayPackets
+	// A peer that hears nothing from us sends the same again and again.
+	return !first && arrived > strayPackets && (w.blind() || repeated < arrived/2)
 }
 
 // stockReportTime allows for stock's peak, whose cost is quadratic in the number of messages.

@@ -48,6 +48,13 @@ func (h Host) PacketsReceived(device string, port int) (uint64, bool) {
 	return 0, false
 }
 
+// RepeatsReceived returns how many of the packets that a port has received were requests that it
+// had seen before, or 0 if the driver does not say.
+func (h Host) RepeatsReceived(device string, port int) uint64 {
+	count, _ := h.number(path.Join(portDir(device, port), "hw_counters/duplicate_request"))
+	return count
+}
+
 func portDir(device string, port int) string {
 	return path.Join(devicesDir, device, "ports", strconv.Itoa(port))
 }
