@@ -27,10 +27,10 @@ func failed(call string, err error) error {
 
 // check interprets the status of a call that returns an errno, its negative, or -1 with errno set.
 func check(call string, status C.int, errno error) error {
-	switch {
-	case status == 0:
+	switch status {
+	case 0:
 		return nil
-	case status == -1:
+	case -1:
 		return failed(call, errno)
 	default:
 		return failed(call, syscall.Errno(max(status, -status)))

@@ -43,8 +43,8 @@ func (s *Session) joinGroup() (ib.GID, error) {
 	if port.IsIPv4(group) {
 		address = address[len(address)-net.IPv4len:]
 	}
-	netdev, err := net.InterfaceByIndex(s.path.entry.Interface)
-	if err != nil || !address.IsMulticast() {
+	netdev, _ := net.InterfaceByIndex(s.path.entry.Interface) // it may be in another namespace
+	if netdev == nil || !address.IsMulticast() {
 		return group, nil
 	}
 	member, err := net.ListenMulticastUDP("udp", netdev, &net.UDPAddr{IP: address})

@@ -164,7 +164,7 @@ func (w *watchdog) blind() bool { return w.stock() && w.cfg.Passive() && !w.psns
 // packetsArrive is the evidence that is left where no QP shows the progress within a message.
 func (w *watchdog) packetsArrive() bool {
 	unseen := w.cfg.Fetches() && w.cfg.Sends() || w.stock() && (w.cfg.Sends() || w.cfg.Fetches())
-	if !w.blind() && !(unseen && w.cfg.Reliable()) {
+	if !w.blind() && (!unseen || !w.cfg.Reliable()) {
 		return false
 	}
 	packets, counted := w.host.PacketsReceived(w.port.Device.Name(), w.port.Number)

@@ -124,8 +124,8 @@ func (t *traffic) endless() error {
 	var w window
 	for offset := time.Duration(0); ; offset += t.cfg.Duration {
 		samples := []snapshot{w.from}
-		for i := time.Duration(1); i <= periodSamples && event == elapsed && err == nil; i++ {
-			event, err = t.awaitOffset(at, offset+t.cfg.Duration*i/periodSamples)
+		for i := 1; i <= periodSamples && event == elapsed && err == nil; i++ {
+			event, err = t.awaitOffset(at, offset+t.cfg.Duration/periodSamples*time.Duration(i))
 			samples = append(samples, t.snapshot(t.endlessLeeway(event)))
 		}
 		if t.stockLeftEndless(err) {

@@ -3,6 +3,7 @@
 package lab_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -79,7 +80,7 @@ func TestFaultServerWaitsLongerThanAStall(t *testing.T) {
 	server := lab.Serve(t, write.With(impatient))
 	idle := visit(t, server, "")
 	_ = idle.SetReadDeadline(time.Now().Add(lab.Notice))
-	if _, err := idle.Read(make([]byte, 1)); err != io.EOF {
+	if _, err := idle.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("the idle connection was not closed: %v", err)
 	}
 	lab.Pair{Server: server, Client: server.Connect(write)}.SucceedQuietly()

@@ -97,7 +97,7 @@ func (p *Port) CheckActive() error {
 	if attr.Ethernet {
 		advice = "check the cable, and that its interface is up (ip link)"
 	}
-	return fmt.Errorf("Port number %d state is %v on %s: %s", p.Number, attr.State, p.Device.Name(), advice) //nolint:staticcheck // stock's phrase
+	return fmt.Errorf("Port number %d state is %v on %s: %s", p.Number, attr.State, p.Device.Name(), advice) // stock's phrase
 }
 
 // Close closes the adapter.
