@@ -15,7 +15,11 @@ var channels = []struct{ name, flags string }{{"TCP", "-x 1"}, {"R", "-R"}, {"z"
 // interoperate runs each line against every release, with stock as server and as client.
 func interoperate(t *testing.T, flags string, lines ...string) {
 	for _, stock := range lab.Stocks {
+		oneQP := flags == "-R" && stock.Release(t) == "5.60" // its early builds refuse more
 		for _, line := range lines {
+			if oneQP {
+				line = strings.TrimSuffix(line, " -q 2")
+			}
 			for role, pair := range map[string][2]lab.Tools{"serves": {stock, lab.Ours}, "connects": {lab.Ours, stock}} {
 				t.Run(stock.Name+" "+role+"/"+line, func(t *testing.T) {
 					const format = "%s %s -F -n 40"
