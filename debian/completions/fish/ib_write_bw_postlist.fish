@@ -11,7 +11,7 @@ complete -c ib_write_bw_postlist -l inline_size -s I -x -d 'Largest message that
 complete -c ib_write_bw_postlist -l ib-dev -s d -x -a '(command ls /sys/class/infiniband 2>/dev/null)' -d 'RDMA device'
 complete -c ib_write_bw_postlist -l ib-port -s i -x -d 'Port of the device'
 complete -c ib_write_bw_postlist -l gid-index -s x -x -d 'Entry of the port'\''s GID table'
-complete -c ib_write_bw_postlist -l mtu -s m -x -a '256 512 1024 2048 4096' -d 'Path MTU; the smaller of the two sides'\'' is used'
+complete -c ib_write_bw_postlist -l mtu -s m -x -a '256 512 1024 2048 4096' -d 'Path MTU; give both sides the same'
 complete -c ib_write_bw_postlist -l sl -s S -x -d 'Service level'
 complete -c ib_write_bw_postlist -l qp-timeout -s u -x -d 'Wait 4.096 us x 2^exponent for an acknowledgement'
 complete -c ib_write_bw_postlist -l rdma_cm -s R -d 'Connect the one QP through rdma_cm; implies -z'

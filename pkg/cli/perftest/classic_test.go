@@ -102,6 +102,10 @@ Latency worst  : # usec
 			}
 		}
 
+		const connectX3 = 4099 // on which today's tools stop at an MTU of 2048
+		if ran, _ = run(t, yardstick.Model{PartID: connectX3}, "ib_write_bw_postlist -c UC -n 5"+exchange); !strings.Contains(ran.Client.Stdout, ": 4096B") {
+			t.Errorf("ib_write_bw_postlist%s does not take the port's MTU:\n%s", exchange, ran.Client.Stdout)
+		}
 		if _, rows := run(t, yardstick.Model{}, "ib_write_bw_postlist -a -q 2 -n 5"+exchange); len(rows) != 23*5 || rows[1] != 5 {
 			t.Errorf("ib_write_bw_postlist -a%s: got %v", exchange, rows)
 		}

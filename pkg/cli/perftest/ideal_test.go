@@ -93,6 +93,11 @@ func testTruth(t *testing.T, run idealRunner) {
 			t.Errorf("%s on 10 Gb/s: got %v", line, row)
 		}
 	}
+	// Here nothing has completed when the margin ends.
+	const slow = 0.05
+	if _, row := run(t, yardstick.Model{Gbps: slow}, "ib_write_bw -D 4 -s 8M -t 2 --report_gbits"); row[table.Peak] > slow*clocks {
+		t.Errorf("large messages on %v Gb/s: got %v", slow, row)
+	}
 	stalling := yardstick.Model{Latency: 20 * time.Microsecond, Spike: 50 * time.Millisecond, SpikeEvery: 1000}
 	if _, row := run(t, stalling, "ib_read_lat -n 1000"); row[table.Min]*clocks < 20 || row[table.Max]*clocks < 50_000 {
 		t.Errorf("20 us with one stall of 50 ms: got %v", row)

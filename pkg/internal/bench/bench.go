@@ -98,7 +98,7 @@ func (s *Session) connect(ctx context.Context) (err error) {
 			err = s.prepareDump()
 		}
 		if err != nil {
-			return Allocating.failure(err)
+			return s.askIfOurs(ctx, Allocating.failure(err))
 		}
 		setup, err = s.exchange(ctx)
 		return Exchanging.failure(err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/perftest-go/perftest-go/pkg/ib"
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/loop"
 )
 
 // bytesPerKeptSample is what -H and -U cost: the loop's ticks, their seconds, and a sorted copy.
@@ -21,6 +22,10 @@ func (s *Session) checkHost() error {
 	if available, known := s.host.AvailableMemory(); known && s.keepsSamples() && cfg.Iterations > available/bytesPerKeptSample {
 		return fmt.Errorf("-H and -U keep every sample, and the %d bytes of memory available hold %d; lower -n",
 			available, available/bytesPerKeptSample)
+	}
+	// The loops build each QP's list of requests in advance.
+	if available, known := s.host.AvailableMemory(); known && uint64(cfg.QPs)*uint64(cfg.Queues.PostList) > available/loop.RequestSize {
+		return fmt.Errorf("%d lists of %d requests do not fit the %d bytes of memory available; lower -q or -l", cfg.QPs, cfg.Queues.PostList, available)
 	}
 	if !cfg.Validate || cfg.Passive() || cfg.Timed() {
 		return nil
@@ -54,7 +59,7 @@ func (s *Session) checkPort() error {
 	}
 	switch {
 	case s.iWARP() && !cfg.Path.CM:
-		return fmt.Errorf("%v is iWARP, whose QPs connect only through rdma_cm; give both sides -R", s.port)
+		return fmt.Errorf("%v is iWARP, whose QPs connect only through rdma_cm; give both sides %s", s.port, cfg.Classic.CMOption())
 	case s.iWARP() && !cfg.Reliable():
 		return fmt.Errorf("%v is iWARP, which has no %s; leave -c out", s.port, cfg.Transport)
 	case (cfg.Verb == config.Atomic || cfg.Validate) && !adapter.Atomics:

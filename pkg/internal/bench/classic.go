@@ -11,6 +11,7 @@ import (
 	"github.com/perftest-go/perftest-go/pkg/ib"
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
 	"github.com/perftest-go/perftest-go/pkg/internal/loop"
+	"github.com/perftest-go/perftest-go/pkg/internal/result"
 	"github.com/perftest-go/perftest-go/pkg/internal/wire"
 )
 
@@ -36,6 +37,17 @@ func connectClassic(ctx context.Context, cfg *config.Config, observer Observer) 
 			return s, err
 		}
 	}
+}
+
+// askIfOurs is for a classic client that fails before it has an address to send. It sends a blank
+// one: a server of ours would go on waiting, and in our own protocol it can be told the reason.
+func (s *Session) askIfOurs(ctx context.Context, failure error) error {
+	if s.cfg.Control.Classic && !s.cfg.Listens() {
+		if _, err := s.peer.Introduce(ctx, []result.Endpoint{{Addr: 1}}); errors.Is(err, wire.ErrOurs) {
+			return err
+		}
+	}
+	return failure
 }
 
 // unrepeating keeps a new start from giving the same warnings again.
@@ -78,7 +90,7 @@ func (s *Session) gidIndex() int {
 
 // checkClassicPeer refuses an exchange that has no room for what this port needs.
 func (s *Session) checkClassicPeer() error {
-	if cfg := s.cfg; cfg.Control.Classic && cfg.Classic != config.PostList && !cfg.Path.CM && s.path.global {
+	if cfg := s.cfg; cfg.Control.Classic && cfg.Classic.Spare() && !cfg.Path.CM && s.path.global {
 		return fmt.Errorf("%v needs a GID, and the original %s's exchange carries none; give both sides -c", s.port, cfg.Tool())
 	}
 	return nil
@@ -90,6 +102,12 @@ func (s *Session) limitListInline(q *queues) {
 		s.warn("-I has no effect on %v: this tool inlines only on ConnectX-3 and earlier; ib_write_bw -l does so anywhere", s.port)
 		q.inline = 0
 	}
+}
+
+// doubled is a bidirectional figure beside an original, whose exchange carries none.
+func doubled(flow result.Flow) *result.Bandwidth {
+	flow.Rate, flow.Peak = 2*flow.Rate, 2*flow.Peak
+	return &result.Bandwidth{Flow: flow}
 }
 
 func (s *Session) planClassic(p *loop.Plan) {

@@ -54,7 +54,7 @@ func (r *run) suspects() string {
 	mtu := fmt.Sprintf("an MTU of %d that some link does not carry (try a lower -m)", r.terms.MTU)
 	const doctor = "; ib_doctor tests the path"
 	switch {
-	case len(r.remote) == 0 || r.iWARP():
+	case len(r.remote) == 0 || r.iWARP() || r.cfg.Classic.Spare():
 		return "Suspects: the link, or a filter on the way" + doctor
 	case r.ethernet():
 		return fmt.Sprintf("Suspects: GIDs that do not reach each other (local %s, remote %v), %s, or a filter on UDP port 4791%s",

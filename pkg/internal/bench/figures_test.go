@@ -32,6 +32,24 @@ func TestAStallBelongsToTheWindow(t *testing.T) {
 	}
 }
 
+func TestAPeriodAfterAStallIsNoFasterThanItsTraffic(t *testing.T) {
+	at := func(count, ticks uint64) loop.Tally { return loop.Tally{Began: 1, Count: count, Ticks: ticks} }
+	last, end := at(100, 1000), at(100, 5000)
+	for name, c := range map[string]struct {
+		looks []loop.Tally
+		want  uint64
+	}{
+		"the link came back":             {[]loop.Tally{last, at(110, 5600), at(150, 6000)}, 5000},
+		"a backlog was reaped at once":   {[]loop.Tally{at(300, 5100), at(390, 6000)}, 3100},
+		"one slow message has completed": {[]loop.Tally{last, at(101, 5300), at(101, 5300)}, 1000},
+		"nothing moved":                  {[]loop.Tally{last, last}, 5000},
+	} {
+		if got := resume(last, end, c.looks); got != at(100, c.want) {
+			t.Errorf("%s: it opens at %+v, want %d", name, got, c.want)
+		}
+	}
+}
+
 func TestFlowOf(t *testing.T) {
 	middle, end := loop.Tally{Began: 100, Count: 10, Ticks: 300}, loop.Tally{Began: 100, Count: 50, Ticks: 500}
 	got := []*result.Flow{flowOf(loop.Tally{}, end, 100), flowOf(middle, end, 100), flowOf(end, end, 100)}
@@ -46,6 +64,17 @@ func TestFlowOf(t *testing.T) {
 func flow(messages uint64, seconds float64) *result.Flow {
 	rate := float64(messages) / seconds
 	return &result.Flow{Messages: messages, Seconds: seconds, Rate: rate, Peak: rate}
+}
+
+func TestABidirectionalPeakKeepsItsRange(t *testing.T) {
+	r := &run{Session: &Session{cfg: &config.Config{}}}
+	burst := result.Flow{Messages: 100, Seconds: 1, Rate: 100, Peak: 500, PeakFirst: 7, PeakMessages: 9}
+	if got := r.bothWays(flow(100, 1), &burst).Flow; got.Peak != 500 || got.PeakFirst != 7 || got.PeakMessages != 9 {
+		t.Errorf("got %+v for a direction's peak", got)
+	}
+	if got := r.bothWays(flow(900, 1), &burst).Flow; got.Peak != 1000 || got.PeakMessages != 0 {
+		t.Errorf("got %+v for a peak that is the average", got)
+	}
 }
 
 func TestAClientsRow(t *testing.T) {

@@ -126,10 +126,11 @@ func (s *Session) ownMTU() int {
 	if s.cfg.Path.MTU != config.Auto {
 		return min(s.cfg.Path.MTU, s.port.MTU)
 	}
-	if usual := cmp.Or(s.cfg.Classic.MTU(), s.port.Traits().MTU); usual > 0 {
-		return min(usual, s.port.MTU)
+	usual := s.port.Traits().MTU
+	if s.cfg.Classic != "" { // whose exchange cannot settle on one
+		usual = s.cfg.Classic.MTU()
 	}
-	return s.port.MTU
+	return min(cmp.Or(usual, s.port.MTU), s.port.MTU)
 }
 
 func (s *Session) chooseReads() int {

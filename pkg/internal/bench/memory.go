@@ -55,10 +55,18 @@ type memory struct {
 	layout
 	bytes   []byte
 	regions []*ib.MR // one, or one for each lane
-	initial []byte   // the first page of the first inbox, before any traffic
+	size    int      // of the largest message
+	initial []byte   // the sample of the inbox before any traffic
 }
 
-func (m *memory) untouched() bool { return bytes.HasPrefix(m.area(0, inbox), m.initial) }
+// sample returns some of the bytes that the peer's writes land on.
+func (m *memory) sample() []byte {
+	const most = 4096
+	target := m.area(0, inbox)
+	return append(bytes.Clone(target[:min(most, len(target))]), target[m.size-1])
+}
+
+func (m *memory) untouched() bool { return bytes.Equal(m.sample(), m.initial) }
 
 func (m *memory) area(lane int, a area) []byte { return m.bytes[m.offset(lane, a):][:m.lengths[a]] }
 
@@ -96,7 +104,7 @@ func (s *Session) layOut() layout {
 }
 
 func (s *Session) allocate(pd *ib.PD) (*memory, error) {
-	m := &memory{layout: s.layOut()}
+	m := &memory{layout: s.layOut(), size: s.size}
 	buffer, err := mem.Allocate(m.lanes*m.laneLength(), s.cfg.Memory)
 	if err != nil {
 		return nil, err
@@ -104,7 +112,11 @@ func (s *Session) allocate(pd *ib.PD) (*memory, error) {
 	s.undo.Own(buffer)
 	m.bytes = buffer.Bytes()
 	s.fill(m)
-	m.initial = bytes.Clone(m.area(0, inbox)[:min(s.terms.PageSize, m.lengths[inbox])])
+	if s.payload == nil && !s.cfg.Validate && s.cfg.Metric == config.Bandwidth { // so that even one byte shows
+		m.area(0, local)[m.size-1] |= 1
+		m.area(0, inbox)[m.size-1] &^= 1
+	}
+	m.initial = m.sample()
 
 	length := len(m.bytes)
 	if m.perLane {

@@ -74,9 +74,6 @@ func (r *run) bandwidth(ours, theirs wire.Report, cutShort bool) (*result.Bandwi
 	if r.cfg.Bidirectional && !r.receiverCounts() && theirs.Sent != nil {
 		in = theirs.Sent
 	}
-	if r.cfg.Bidirectional && r.cfg.Control.Classic { // no figure crosses, so each side doubles its own
-		in = out
-	}
 	if r.cfg.Endless && !cutShort { // a period in which nothing moved is a true zero
 		out = cmp.Or(out, &result.Flow{Seconds: r.cfg.Duration.Seconds()})
 		if r.native() || r.cfg.Receives() {
@@ -88,6 +85,8 @@ func (r *run) bandwidth(ours, theirs wire.Report, cutShort bool) (*result.Bandwi
 	case !r.cfg.Sends():
 	case !r.cfg.Bidirectional || out == nil:
 		flow = out
+	case r.cfg.Control.Classic:
+		return doubled(*r.withPeak(out)), nil
 	case in != nil:
 		return r.bothWays(r.withPeak(out), r.withPeak(in)), nil
 	case !cutShort && !r.cfg.Endless:
@@ -120,7 +119,10 @@ func (r *run) received(arrived, sent *result.Flow) *result.Flow {
 // withPeak makes the peak at least the average: the whole window is one of the stretches it covers.
 func (r *run) withPeak(of *result.Flow) *result.Flow {
 	flow := *of
-	if flow.Peak = max(flow.Peak, flow.Rate); r.cfg.NoPeak {
+	if flow.Peak <= flow.Rate {
+		flow.Peak, flow.PeakFirst, flow.PeakMessages = flow.Rate, 0, 0
+	}
+	if r.cfg.NoPeak {
 		flow.Peak = 0
 	}
 	return &flow
@@ -129,7 +131,11 @@ func (r *run) withPeak(of *result.Flow) *result.Flow {
 // bothWays adds two directions over one interval. Their peaks need not have coincided, so the sum
 // of those is not claimed.
 func (r *run) bothWays(out, in *result.Flow) *result.Bandwidth {
-	total := result.Flow{Messages: out.Messages, Seconds: max(out.Seconds, in.Seconds), Rate: out.Rate + in.Rate, Peak: max(out.Peak, in.Peak)}
+	total := *out
+	if in.Peak > out.Peak {
+		total = *in
+	}
+	total.Messages, total.Seconds, total.Rate = out.Messages, max(out.Seconds, in.Seconds), out.Rate+in.Rate
 	if r.cfg.Iterations > 0 { // the directions start together, and end apart
 		total.Rate = (out.Rate*out.Seconds + in.Rate*in.Seconds) / total.Seconds
 	}

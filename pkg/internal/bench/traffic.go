@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
+	"github.com/perftest-go/perftest-go/pkg/internal/host"
 	"github.com/perftest-go/perftest-go/pkg/internal/loop"
 	"github.com/perftest-go/perftest-go/pkg/internal/result"
 	"github.com/perftest-go/perftest-go/pkg/internal/wire"
@@ -54,12 +55,16 @@ type traffic struct {
 	notices    <-chan wire.Notice
 
 	notice                    *wire.Notice
-	gone                      <-chan time.Time // the end of a lost peer's grace
+	unheeded                  <-chan wire.Notice // notices that are no reason to stop
+	gone                      <-chan time.Time   // the end of a lost peer's grace
 	cutShort, told, abandoned bool
 }
 
 func (r *run) startTraffic(plan loop.Plan) (*traffic, error) {
-	crew, err := loop.Start(plan, r.dealt, r.clock, r.placement.BindThread)
+	crew, err := loop.Start(plan, r.dealt, r.clock, func() error {
+		host.YieldToControl()
+		return r.placement.BindThread()
+	})
 	if err != nil {
 		return nil, fmt.Errorf("start the traffic: %w", err)
 	}
@@ -158,7 +163,7 @@ func (t *traffic) listens() bool { return t.plan.Receives || t.plan.Pattern == l
 func (t *traffic) counted() (outcome, error) {
 	cpu := t.startCPUMeter()
 	if !t.listens() || t.native() && t.cfg.Reliable() {
-		t.notices = nil
+		t.unheeded, t.notices = t.notices, nil
 	}
 	if err := t.awaitRest(); err != nil {
 		return outcome{}, err
@@ -266,6 +271,7 @@ func (t *traffic) finish(ours outcome, last bool) error {
 	if err := t.checkOutcome(ours); err != nil {
 		return err
 	}
+	notice := t.earlyNotice()
 	theirs, err := t.end(t.dog, ours.Report, last)
 	if errors.Is(err, ErrInterrupted) { // what this side measured still stands
 		ours.CutShort, err = true, nil
@@ -273,5 +279,19 @@ func (t *traffic) finish(ours outcome, last bool) error {
 	if err != nil {
 		return err
 	}
+	// A one-way stock client's closing steps look like a bidirectional one's, but come after its traffic.
+	if t.stock() && t.cfg.Bidirectional && t.cfg.Listens() && notice != nil && theirs.Sent != nil && theirs.Sent.Seconds > 1.5*notice.After.Seconds() {
+		return errors.New("the peer had finished sending before this side began; give both sides -b, or neither")
+	}
 	return t.conclude(ours, theirs, last)
+}
+
+// earlyNotice returns the peer's notice if it has come by now.
+func (t *traffic) earlyNotice() *wire.Notice {
+	select {
+	case notice := <-t.unheeded:
+		return &notice
+	default:
+		return t.notice
+	}
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"slices"
 	"time"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/loop"
@@ -11,6 +12,9 @@ import (
 // skew is how much earlier than ours the peer's timer may end the traffic.
 const skew = 250 * time.Millisecond
 
+// backlog is ample for the loops to reap what completed while the process was paused.
+const backlog = 10 * time.Millisecond
+
 // periodSamples is how many looks at a period of an endless run its peak is taken from.
 const periodSamples = 8
 
@@ -20,8 +24,10 @@ type snapshot struct{ sent, arrived loop.Tally }
 // A window is the part of the traffic that a row covers. A zero from is the very beginning.
 type window struct{ from, to snapshot }
 
-// edge returns a tally as the boundary of a window. Between two completions the rate is exact, so
-// the boundary is the last one; but if the next is overdue, the wait for it belongs to the window.
+// A window opens at a completion, since what completes later may have begun at any time after it.
+
+// edge returns a tally as the end of a window. Between two completions the rate is exact, so the
+// end is the last one; but if the next is overdue, the wait for it belongs to the window.
 func edge(tally loop.Tally, now uint64, quantum int, leeway uint64) loop.Tally {
 	switch {
 	case tally.Began == 0:
@@ -34,18 +40,39 @@ func edge(tally loop.Tally, now uint64, quantum int, leeway uint64) loop.Tally {
 	return tally
 }
 
-func (t *traffic) snapshot(leeway time.Duration) snapshot {
-	now := t.clock.Now() // first, so that a pause of this goroutine is not taken for a stall
+// resume returns where a period opens if the one before ended, in a stall, later than its last
+// completion. That end will do if the traffic that follows, at the pace seen in looks, fits after it.
+func resume(last, end loop.Tally, looks []loop.Tally) loop.Tally {
+	first := slices.IndexFunc(looks, func(look loop.Tally) bool { return look.Count > last.Count })
+	if end == last || first < 0 {
+		return end
+	}
+	from, to := looks[first], looks[len(looks)-1]
+	if to.Count > from.Count {
+		needed := float64(to.Ticks-from.Ticks) / float64(to.Count-from.Count) * float64(to.Count-last.Count)
+		last.Ticks = min(end.Ticks, to.Ticks-uint64(min(needed, float64(to.Ticks-last.Ticks))))
+	}
+	return last
+}
+
+func (t *traffic) look() snapshot {
 	sent, arrived := t.crew.Progress()
+	return snapshot{sent, arrived}
+}
+
+// closing returns the progress as it is, and as the end of a window.
+func (t *traffic) closing(leeway time.Duration) (seen, end snapshot) {
+	now := t.clock.Now() // first, so that a pause of this goroutine is not taken for a stall
+	seen = t.look()
 	if t.plan.Pattern == loop.PingPong && !t.cfg.Reliable() {
 		// It stands still only when its message is lost, which says nothing about latency.
-		t.abandoned = t.abandoned || t.native() && now > sent.Ticks+t.ticks(straggle+t.dog.slowness)
-		return snapshot{sent, arrived}
+		t.abandoned = t.abandoned || t.native() && now > seen.sent.Ticks+t.ticks(straggle+t.dog.slowness)
+		return seen, seen
 	}
 	burst := max(t.plan.Burst, 1)
-	return snapshot{
-		edge(sent, now, max(t.plan.SignalEvery, burst), t.ticks(leeway)),
-		edge(arrived, now, burst, t.ticks(leeway)),
+	return seen, snapshot{
+		edge(seen.sent, now, max(t.plan.SignalEvery, burst), t.ticks(leeway)),
+		edge(seen.arrived, now, burst, t.ticks(leeway)),
 	}
 }
 
@@ -74,8 +101,14 @@ func (t *traffic) awaitOrigin() (origin snapshot, at uint64, event event, err er
 
 // awaitOffset is await up to a time after the origin.
 func (t *traffic) awaitOffset(origin uint64, offset time.Duration) (event, error) {
-	passed := time.Duration(float64(int64(t.clock.Now()-origin)) / t.clock.Hz() * float64(time.Second))
-	return t.await(max(offset-passed, 0))
+	left := func() time.Duration {
+		return offset - time.Duration(float64(int64(t.clock.Now()-origin))/t.clock.Hz()*float64(time.Second))
+	}
+	event, err := t.await(max(left(), 0))
+	if event == elapsed && err == nil && left() < -backlog { // the process was paused
+		return t.await(backlog)
+	}
+	return event, err
 }
 
 // timed measures a run of -D seconds, less its margins. One that ends within the first margin is
@@ -87,7 +120,7 @@ func (t *traffic) timed() (outcome, error) {
 	going := func() bool { return event == elapsed && err == nil }
 	if going() && margin > 0 {
 		if event, err = t.awaitOffset(at, margin); going() {
-			w.from = t.snapshot(0)
+			w.from = t.look()
 		}
 	}
 	cpu := t.startCPUMeter()
@@ -98,7 +131,7 @@ func (t *traffic) timed() (outcome, error) {
 	if !t.cfg.OneSided() && (margin == 0 || !going()) {
 		leeway = skew
 	}
-	w.to = t.snapshot(leeway)
+	_, w.to = t.closing(leeway)
 	busy := cpu.read()
 	if going() && margin > 0 {
 		_, err = t.awaitOffset(at, length)
@@ -121,20 +154,22 @@ func (t *traffic) endless() error {
 	t.notices = nil // until the end: stock's next exchange is not the end of anything
 	_, at, event, err := t.awaitOrigin()
 	cpu := t.startCPUMeter()
-	var w window
+	var last, end snapshot // of the period before
 	for offset := time.Duration(0); ; offset += t.cfg.Duration {
-		samples := []snapshot{w.from}
+		sent, arrived := []loop.Tally{last.sent}, []loop.Tally{last.arrived}
+		seen, w := last, window{to: end}
 		for i := 1; i <= periodSamples && event == elapsed && err == nil; i++ {
 			event, err = t.awaitOffset(at, offset+t.cfg.Duration/periodSamples*time.Duration(i))
-			samples = append(samples, t.snapshot(t.endlessLeeway(event)))
+			seen, w.to = t.closing(t.endlessLeeway(event))
+			sent, arrived = append(sent, seen.sent), append(arrived, seen.arrived)
 		}
+		w.from = snapshot{resume(last.sent, end.sent, sent), resume(last.arrived, end.arrived, arrived)}
 		if t.stockLeftEndless(err) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		w.to = samples[len(samples)-1]
 		if t.cutShort {
 			t.notices = notices
 			if err := t.windDown(); err != nil {
@@ -142,14 +177,15 @@ func (t *traffic) endless() error {
 			}
 		}
 		ours := t.outcome(w, cpu.read())
-		t.addPeriodPeaks(&ours, samples)
+		t.addPeriodPeak(ours.Sent, sent, t.plan.Depth)
+		t.addPeriodPeak(ours.Arrived, arrived, t.plan.ReceiveDepth)
 		if t.cutShort {
 			return t.finish(ours, true)
 		}
 		if err := t.finishPeriod(ours); err != nil {
 			return err
 		}
-		w.from = w.to
+		last, end = seen, w.to
 	}
 }
 
@@ -168,19 +204,15 @@ func (t *traffic) finishPeriod(ours outcome) error {
 	return t.conclude(ours, noReport, false)
 }
 
-func (t *traffic) addPeriodPeaks(ours *outcome, samples []snapshot) {
-	add := func(flow *result.Flow, depth int, of func(snapshot) loop.Tally) {
-		if flow == nil || t.cfg.NoPeak {
-			return
-		}
-		var marks []stats.Mark
-		for _, sample := range samples {
-			if tally := of(sample); tally.Ticks != 0 { // no more than the queues hold can be under way
-				marks = append(marks, stats.Mark{Ticks: tally.Ticks, Started: tally.Count + uint64(depth*t.cfg.QPs), Finished: tally.Count})
-			}
-		}
-		flow.Peak = max(flow.Peak, stats.Peak(marks).Rate*t.clock.Hz())
+func (t *traffic) addPeriodPeak(flow *result.Flow, looks []loop.Tally, depth int) {
+	if flow == nil || t.cfg.NoPeak {
+		return
 	}
-	add(ours.Sent, t.plan.Depth, func(s snapshot) loop.Tally { return s.sent })
-	add(ours.Arrived, t.plan.ReceiveDepth, func(s snapshot) loop.Tally { return s.arrived })
+	var marks []stats.Mark
+	for _, look := range looks {
+		if look.Ticks != 0 { // no more than the queues hold can be under way
+			marks = append(marks, stats.Mark{Ticks: look.Ticks, Started: look.Count + uint64(depth*t.cfg.QPs), Finished: look.Count})
+		}
+	}
+	flow.Peak = max(flow.Peak, stats.Peak(marks).Rate*t.clock.Hz())
 }

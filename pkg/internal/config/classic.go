@@ -35,11 +35,26 @@ func (c *Config) defaultClassic() {
 }
 
 func (c *Config) resolveClassic() {
-	c.Output.AskedTxDepth = c.Queues.TxDepth
+	c.Output.AskedTxDepth, c.Output.AskedPort = c.Queues.TxDepth, c.Path.Port
 	c.Output.Moderation = min(c.Output.Moderation, c.atMostIterations(c.Queues.TxDepth))
 	if c.Path.TOS != Auto && !c.Path.CM {
 		c.Output.Warn("-T has no effect without -c")
 	}
+	if c.Classic.Spare() && c.Path.CM && (c.Path.Device != "" || c.Path.Port != 1) {
+		c.Output.Warn("-d and -i have no effect with -c: rdma_cm chooses the port by the server's address")
+		c.Path.Device, c.Path.Port = "", 1
+	}
+}
+
+// Spare reports whether the tool is rdma_bw or rdma_lat, which have -c for -R, and lack most options.
+func (c Classic) Spare() bool { return c == RDMABandwidth || c == RDMALatency }
+
+// CMOption returns the option with which the tool connects its QPs through rdma_cm.
+func (c Classic) CMOption() string {
+	if c.Spare() {
+		return "-c"
+	}
+	return "-R"
 }
 
 // MTU returns the largest path MTU that the tool uses, or 0 if it has no such limit.

@@ -179,13 +179,14 @@ type Output struct {
 	Both            bool     // --report-both; false where it does not apply
 	CPU             bool     // --cpu_util; false where it does not apply
 	Counters        []string // -W
-	AskedTxDepth    int      // -t before it is lowered to -n, which rdma_bw prints
-	Moderation      int      // ib_write_bw_postlist's -Q, which is only printed
-	DumpWQEs        int      // --dump-wqe
-	JSONFile        string   // --out_json_file; empty without --out_json
-	ValidationDebug bool     // --data_validation_debug
-	MinBandwidth    float64  // -w, in the reported unit; 0 for none
-	MinMessageRate  float64  // -y, in millions a second; 0 for none
+	AskedTxDepth    int      // -t and -i as they were given, which rdma_bw prints
+	AskedPort       int
+	Moderation      int     // ib_write_bw_postlist's -Q, which is only printed
+	DumpWQEs        int     // --dump-wqe
+	JSONFile        string  // --out_json_file; empty without --out_json
+	ValidationDebug bool    // --data_validation_debug
+	MinBandwidth    float64 // -w, in the reported unit; 0 for none
+	MinMessageRate  float64 // -y, in millions a second; 0 for none
 
 	ModeratedLargeMessages bool     // stock's notice: -Q above 1 was given for a size above 8192
 	ModerationFromList     bool     // stock's notice: -l set the CQ moderation

@@ -26,19 +26,26 @@ func (p Placement) BindThread() error {
 // BindProcess moves every thread, and so every later one, to the placement's CPUs. A memory policy
 // can be set only by its own thread: the one that allocates the buffers calls BindThread as well.
 func (p Placement) BindProcess() error {
-	// A thread that is yet to be moved may start another, so go on until none is new.
-	moved := map[string]bool{}
-	for again := len(p.cpus) > 0; again; {
+	if len(p.cpus) == 0 {
+		return nil
+	}
+	return p.excuse(forEachThread(p.bindCPUs))
+}
+
+// forEachThread goes on until no thread is new, since one that is yet to be changed may start another.
+func forEachThread(change func(thread int) error) error {
+	changed := map[string]bool{}
+	for again := true; again; {
 		again = false
 		for _, task := range Local().names("proc/self/task") {
 			thread, err := strconv.Atoi(task)
-			if err != nil || moved[task] {
+			if err != nil || changed[task] {
 				continue
 			}
-			if err := p.bindCPUs(thread); err != nil && !errors.Is(err, unix.ESRCH) {
-				return p.excuse(err)
+			if err := change(thread); err != nil && !errors.Is(err, unix.ESRCH) {
+				return err
 			}
-			moved[task], again = true, true
+			changed[task], again = true, true
 		}
 	}
 	return nil

@@ -82,6 +82,14 @@ func TestClassicToolsUnderFaults(t *testing.T) {
 		pair := lab.StartPair(t, lab.Ours.Cmd("rdma_bw"), lab.Ours.Cmd("rdma_bw --wire-classic"))
 		pair.Server.Fails(lab.Notice, "GID.*-c")
 	})
+	for _, line := range []string{"rdma_bw -s 64M", "rdma_bw -s 64M -c"} {
+		t.Run("a client without memory/"+line, func(t *testing.T) {
+			cmd := lab.Ours.Cmd("%s", line)
+			pair := lab.StartPair(t, cmd, cmd.Under("prlimit --memlock=4194304 "+asPlainUser))
+			pair.Client.Fails(lab.GiveUp, "ulimit -l")
+			pair.Server.Fails(lab.GiveUp, "the peer reports.*ulimit -l")
+		})
+	}
 	t.Run("a late server", func(t *testing.T) {
 		cmd := lab.Ours.Cmd("rdma_lat -c -n 10 --connect-wait=60 -p %d", lab.NewPort())
 		client := lab.Start(t, cmd.With("%s", lab.Local.IP))

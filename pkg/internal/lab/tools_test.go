@@ -186,6 +186,25 @@ func TestShapesOfARun(t *testing.T) {
 	}
 }
 
+func TestARealTimeLoopLeavesRoomForItsTimers(t *testing.T) {
+	for _, priority := range []int{1, 50} {
+		write := lab.Ours.Cmd("ib_write_bw -s 64 -D 1 --stall-timeout=3")
+		if row := lab.Run(t, write, write.Under("chrt -f %d taskset -c 1", priority)).Client.Row(); row[table.Iterations] == 0 {
+			t.Errorf("at priority %d: got the row %v", priority, row)
+		}
+	}
+}
+
+func TestAOneWayStockClientIsNotBidirectional(t *testing.T) {
+	const line = "ib_write_bw -F -s 4096 -n 2000 -x 1"
+	pair := lab.RepeatIfStockIsDisturbed(t, func() lab.Pair {
+		return lab.StartPair(t, lab.Ours.Cmd("%s -b", line), lab.Stock.Cmd(line))
+	})
+	if rows := pair.Server.Fails(lab.GiveUp, "both sides -b").Rows(); len(rows) > 0 {
+		t.Errorf("printed %v", rows)
+	}
+}
+
 func TestBadInputGivesOneMessage(t *testing.T) {
 	for line, cause := range map[string]string{
 		"ib_write_bw -s 4X":                            `4X`,

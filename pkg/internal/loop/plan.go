@@ -29,6 +29,9 @@ const (
 // Unlimited is the number of messages of a run that only Stop ends.
 const Unlimited = math.MaxUint64
 
+// RequestSize is the memory that each request of a lane's list takes.
+const RequestSize = C.sizeof_struct_request
+
 // Plan is what every worker of a crew does.
 type Plan struct {
 	Pattern         Pattern

@@ -123,12 +123,12 @@ func overview(all []getopt.Manual) string {
 		"A benchmark runs on two hosts. Start it on one, the server, and then on the other with the same options and the server's name. "+
 			"The two meet over TCP port 18515, or through rdma_cm with -R; the traffic itself goes over RDMA.",
 		"To accept a link, start with ib_write_bw and ib_write_lat. If a run fails, its message names the cause, and ib_doctor looks further. "+
-			"No run waits for ever: a silent peer or a path that carries nothing ends it after 25 seconds.")
+			"A silent peer or a path that carries nothing ends a run after 25 seconds, and --timeout bounds the whole of it.")
 	d.line(".SH PROGRAMS")
 	for _, m := range all {
 		d.term(bold(m.Tool)+"(1)", strings.ToUpper(m.Purpose[:1])+m.Purpose[1:])
 	}
 	d.line(".SH FILES")
-	d.term(italic("/usr/share/doc/perftest-go"), "The manual: getting started, how each figure is measured, troubleshooting, and what differs from OFED perftest")
+	d.term(italic("/usr/share/doc/perftest-go"), "Where a package puts the manual, which is docs/ in the source: getting started, how each figure is measured, troubleshooting, and what differs from OFED perftest")
 	return d.String()
 }

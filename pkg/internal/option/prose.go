@@ -137,7 +137,7 @@ var prose = map[string]getopt.Manual{
 	"rdma_bw": {
 		Purpose: "measure the bandwidth of RDMA writes, in the classic format",
 		Description: []string{
-			"The client streams signalled writes over one RC QP, at a path MTU of at most 2048. For new work, use ib_write_bw(1).",
+			"The client streams signalled writes over one RC QP, whose path MTU is at most 2048 unless -c chooses it. For new work, use ib_write_bw(1).",
 			withOriginal + withoutGID + " With -b two of ours report both directions as measured; beside the original, each side doubles its own.",
 		},
 		Output: []getopt.Term{
@@ -150,7 +150,7 @@ var prose = map[string]getopt.Manual{
 	"rdma_lat": {
 		Purpose: "measure the latency of RDMA writes, in the classic format",
 		Description: []string{
-			"The sides write into each other's memory in turn over one RC QP, at a path MTU of 256, and a sample is half of the round trip. " +
+			"The sides write into each other's memory in turn over one RC QP, whose path MTU is 256 unless -c chooses it. A sample is half of the round trip. " +
 				"For new work, use ib_write_lat(1).",
 			withOriginal + withoutGID,
 		},

@@ -1,6 +1,8 @@
 package option
 
 import (
+	"math"
+
 	"github.com/perftest-go/perftest-go/pkg/internal/config"
 )
 
@@ -12,7 +14,7 @@ func rdmaTopics(traffic, output []option) []topic {
 		{"Traffic", append([]option{
 			borrow("size"),
 			borrow("iters").helped("Number of messages").taking(iterations(2, 1<<32)),
-			borrow("tx-depth"),
+			borrow("tx-depth").taking(integer(1, math.MaxInt32, func(d *draft) *int { return &d.Queues.TxDepth })),
 		}, traffic...)},
 		{"Device and path", []option{
 			borrow("ib-dev"), borrow("ib-port"), borrow("sl"),
@@ -36,7 +38,7 @@ func rdmaBandwidthTopics() []topic {
 }
 
 func rdmaLatencyTopics() []topic {
-	inline := borrow("inline_size")
+	inline := borrow("inline_size").taking(integer(0, math.MaxInt16, func(d *draft) *int { return &d.Queues.Inline }))
 	inline.unset = "400, or the device's most"
 	return rdmaTopics([]option{inline}, []option{borrow("report-cycles"), borrow("report-histogram"), borrow("report-unsorted")})
 }
@@ -61,7 +63,7 @@ func postListTopics() []topic {
 		{"Device and path", []option{
 			borrow("ib-dev"),
 			borrow("ib-port").taking(integer(1, 3, func(d *draft) *int { return &d.Path.Port })),
-			gid, borrow("mtu"), borrow("sl"), borrow("qp-timeout"),
+			gid, borrow("mtu").helped("Path MTU; give both sides the same"), borrow("sl"), borrow("qp-timeout"),
 			borrow("rdma_cm").helped("Connect the one QP through rdma_cm; implies -z"),
 		}},
 		classicControl(borrow("comm_rdma_cm")),

@@ -20,7 +20,7 @@ func NewClassic(cfg *config.Config, stdout, stderr io.Writer) (*Classic, error) 
 	r := &Classic{newPrinter(cfg, stdout, stderr), os.Getpid()}
 	if cfg.Classic == config.RDMABandwidth {
 		r.printf("%d: | port=%d | ib_port=%d | size=%d | tx_depth=%d | sl=%d | iters=%d | duplex=%d | cma=%d |\n", r.pid, cfg.Control.Port,
-			cfg.Path.Port, cfg.Size, cfg.Output.AskedTxDepth, cfg.Path.ServiceLevel, cfg.Iterations, digit(cfg.Bidirectional), digit(cfg.Path.CM))
+			cfg.Output.AskedPort, cfg.Size, cfg.Output.AskedTxDepth, cfg.Path.ServiceLevel, cfg.Iterations, digit(cfg.Bidirectional), digit(cfg.Path.CM))
 	}
 	return r, r.begin()
 }

@@ -64,8 +64,8 @@ type Flow struct {
 	Peak     float64 `json:"peak"`    // messages a second; 0 if not measured
 
 	// The messages of the peak, if it is not simply the whole flow.
-	PeakFirst    uint64 `json:"-"`
-	PeakMessages uint64 `json:"-"`
+	PeakFirst    uint64 `json:"peak_first,omitempty"`
+	PeakMessages uint64 `json:"peak_messages,omitempty"`
 }
 
 // Latency is the outcome of a latency test. Times are seconds, one way for send and write.

@@ -117,7 +117,7 @@ func (l *Listener) acceptCarrier(ctx context.Context) (Peer, error) {
 func (c *carrier) Carry(carriage Carriage) { c.Carriage = carriage }
 
 func (c *carrier) Introduce(ctx context.Context, ours []result.Endpoint) ([]result.Endpoint, error) {
-	for range CarrierReceives {
+	for i := 0; i < CarrierReceives && c.QP != nil; i++ { // a client that could make none only asks who is there
 		if err := c.QP.Receive(0, c.Byte); err != nil {
 			return nil, err
 		}

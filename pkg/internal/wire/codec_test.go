@@ -182,7 +182,7 @@ func TestMessagesRoundTripHoweverTheyAreCut(t *testing.T) {
 			m := []message{
 				{Kind: kindEndpoints, Endpoints: []result.Endpoint{randomEndpoint(random, textForm{true, true})}},
 				{Kind: kindHeartbeat, Motion: random.Uint64()},
-				{Kind: kindNotice, Notice: &Notice{random.Uint64()}},
+				{Kind: kindNotice, Notice: &Notice{Posted: random.Uint64()}},
 				{Kind: kindReport, Report: &Report{Size: 1 + random.IntN(config.MaxSize), Posted: random.Uint64(), Arrived: &result.Flow{
 					Messages: random.Uint64() | 1, Seconds: 1 + random.Float64(), Rate: 1 + random.ExpFloat64(),
 				}}},

@@ -86,7 +86,7 @@ func call(ctx context.Context, cfg *config.Config, source, server netip.Addr, li
 
 func connectAdvice(err error, cfg *config.Config) string {
 	control, cmOptions := &cfg.Control, "-R or -z"
-	if cfg.Classic == config.RDMABandwidth || cfg.Classic == config.RDMALatency {
+	if cfg.Classic.Spare() {
 		cmOptions = "-c"
 	}
 	tried := fmt.Sprintf("tried for %v (--connect-wait)", control.ConnectWait)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -36,11 +37,13 @@ type link struct {
 	stop  context.CancelFunc
 
 	sending sync.Mutex
+	wrote   atomic.Pointer[time.Time] // when the last write began
 }
 
 func newLink(c conn) *link {
 	ctx, stop := context.WithCancel(context.Background())
 	l := &link{conn: c, chunks: make(chan []byte, 64), arrival: make(chan Notice, 1), ended: make(chan struct{}), stop: stop}
+	l.wrote.Store(new(time.Time))
 	go func() {
 		defer close(l.ended)
 		defer close(l.chunks)
@@ -56,7 +59,7 @@ func (l *link) pump(ctx context.Context) error {
 			return err
 		}
 		select {
-		case l.arrival <- Notice{}:
+		case l.arrival <- Notice{After: time.Since(*l.wrote.Load())}:
 		default:
 		}
 		select {
@@ -120,6 +123,8 @@ func (l *link) read(ctx context.Context, length int) ([]byte, error) {
 func (l *link) write(ctx context.Context, data []byte) error {
 	l.sending.Lock()
 	defer l.sending.Unlock()
+	now := time.Now()
+	l.wrote.Store(&now)
 	return explain(l.conn.Send(ctx, data))
 }
 

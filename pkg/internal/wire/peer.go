@@ -110,6 +110,8 @@ func powerOfTwo(n int) bool { return n > 0 && n&(n-1) == 0 }
 // Notice says that a side has sent all that it will of the current size.
 type Notice struct {
 	Posted uint64 `json:"posted"` // 0 from stock, which does not say
+
+	After time.Duration `json:"-"` // from stock: how long after our last message it came
 }
 
 // Report is what one side measured.

@@ -1,0 +1,24 @@
+package host
+
+import "golang.org/x/sys/unix"
+
+// YieldToControl ranks the calling thread, which is about to spin, below the process's others.
+// Under a real-time policy (chrt) it would otherwise keep a shared CPU for ever, and no timer, signal
+// or message of the peer's would be heeded. It does nothing under an ordinary policy.
+func YieldToControl() {
+	const caller, lowest = 0, 1
+	own, err := unix.SchedGetAttr(caller, 0)
+	if err != nil || own.Policy != unix.SCHED_FIFO && own.Policy != unix.SCHED_RR {
+		return
+	}
+	if own.Priority == lowest {
+		raised := *own
+		raised.Priority++
+		if forEachThread(func(thread int) error { return unix.SchedSetAttr(thread, &raised, 0) }) != nil {
+			own.Policy, own.Priority = unix.SCHED_NORMAL, 0 // the limits allow no rank above it
+		}
+	} else {
+		own.Priority--
+	}
+	_ = unix.SchedSetAttr(caller, own, 0) // a thread may always lower itself
+}
