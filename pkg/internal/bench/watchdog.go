@@ -31,8 +31,9 @@ type watchdog struct {
 	dropped  chan struct{} // an unreliable ping-pong stands still, although the peer is alive
 	stop     func()
 
-	counts, psns, theirs, beats, packets, repeats uint64 // as last seen
-	psnsMove                                      bool   // the adapter has shown that they follow the traffic
+	counts, psns, theirs, beats, packets uint64 // as last seen
+	repeats, refusals                    uint64 // likewise
+	psnsMove                             bool   // the adapter has shown that they follow the traffic
 }
 
 func (r *run) startWatchdog(crew *loop.Crew, size int) *watchdog {
@@ -169,13 +170,15 @@ func (w *watchdog) packetsArrive() bool {
 	}
 	packets, counted := w.host.PacketsReceived(w.port.Device.Name(), w.port.Number)
 	repeats := w.host.RepeatsReceived(w.port.Device.Name(), w.port.Number)
-	first, arrived, repeated := w.packets == 0, packets-w.packets, repeats-w.repeats
-	w.packets, w.repeats = packets, repeats
+	refusals := w.host.RefusalsReceived(w.port.Device.Name(), w.port.Number)
+	first, arrived, repeated, refused := w.packets == 0, packets-w.packets, repeats-w.repeats, refusals != w.refusals
+	w.packets, w.repeats, w.refusals = packets, repeats, refusals
 	if !counted {
 		return w.blind()
 	}
-	// A peer that hears nothing from us sends the same again and again.
-	return !first && arrived > strayPackets && (w.blind() || repeated < arrived/2)
+	// A peer that hears nothing from us sends the same again and again, and a stopped one's adapter
+	// refuses our sends for ever.
+	return !first && arrived > strayPackets && (w.blind() || repeated < arrived/2 && !refused)
 }
 
 // stockReportTime allows for stock's peak, whose cost is quadratic in the number of messages.

@@ -55,6 +55,16 @@ func (h Host) RepeatsReceived(device string, port int) uint64 {
 	return count
 }
 
+// RefusalsReceived returns how often a peer has answered that it has no receive posted, or 0 if the
+// driver does not say.
+func (h Host) RefusalsReceived(device string, port int) (total uint64) {
+	for _, name := range []string{"rcvd_rnr_err", "rnr_nak_retry_err"} { // rxe's and mlx5's
+		count, _ := h.number(path.Join(portDir(device, port), "hw_counters", name))
+		total += count
+	}
+	return total
+}
+
 func portDir(device string, port int) string {
 	return path.Join(devicesDir, device, "ports", strconv.Itoa(port))
 }
