@@ -92,24 +92,6 @@ func TestFaultUnrulyLink(t *testing.T) {
 	})
 }
 
-func TestFaultLinkIsSlow(t *testing.T) {
-	linkIsSlow(t, []scene{{ourClient, "ib_write_bw"}})
-}
-
-// Each message takes longer than the stall timeout.
-func linkIsSlow(t *testing.T, scenes []scene) {
-	a, b := lab.Cable(t)
-	a.Shape(t, "tbf rate 4mbit burst 16k limit 16m")
-	b.Shape(t, "tbf rate 4mbit burst 16k limit 16m")
-	playScenes(t, scenes, func(t *testing.T, s scene) {
-		s.line += " -s 1310720 -n 5 -u 22"
-		pair := lab.RepeatIfStockIsDisturbed(t, func() lab.Pair { return s.across(t, a, b, "--stall-timeout 2") })
-		if row := pair.SucceedQuietly().Client.Row(); row[table.Iterations] != 5 {
-			t.Errorf("got the row %v", row)
-		}
-	})
-}
-
 var lossLine = regexp.MustCompile(`lost (\d+) of (\d+) messages`)
 
 // statedLoss returns the numbers in the one line that a side may print after losing messages.

@@ -80,9 +80,21 @@ func TestSlowFaultPathBreaks(t *testing.T) {
 	})
 }
 
+// Each message takes longer than the stall timeout.
 func TestSlowFaultLinkIsSlow(t *testing.T) {
-	linkIsSlow(t, []scene{
-		{ourClient, "ib_read_bw"}, {ourClient, "ib_send_bw"}, {serverForStock, "ib_write_bw"}, {clientOfStock, "ib_read_bw"},
+	scenes := []scene{
+		{ourClient, "ib_write_bw"}, {ourClient, "ib_read_bw"}, {ourClient, "ib_send_bw"},
+		{serverForStock, "ib_write_bw"}, {clientOfStock, "ib_read_bw"},
+	}
+	a, b := lab.Cable(t)
+	a.Shape(t, "tbf rate 4mbit burst 16k limit 16m")
+	b.Shape(t, "tbf rate 4mbit burst 16k limit 16m")
+	playScenes(t, scenes, func(t *testing.T, s scene) {
+		s.line += " -s 1310720 -n 5 -u 22"
+		pair := lab.RepeatIfStockIsDisturbed(t, func() lab.Pair { return s.across(t, a, b, "--stall-timeout 2") })
+		if row := pair.SucceedQuietly().Client.Row(); row[table.Iterations] != 5 {
+			t.Errorf("got the row %v", row)
+		}
 	})
 }
 
