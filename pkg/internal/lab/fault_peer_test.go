@@ -158,7 +158,7 @@ func userInterrupts(t *testing.T, s scene) {
 			continue
 		}
 		const remark = "interrupted: the run was cut short"
-		if s.stockPeer && s.has("-b") {
+		if s.stockPeer && s.has("-b") && !s.has("ib_send_bw") { // whose receives show the other direction
 			side.Complains(remark, "reports only what it sends")
 		} else {
 			side.Remarks(status, remark)

@@ -45,7 +45,7 @@ func (s scene) String() string {
 	return fmt.Sprintf("%s,%s,%s", side, peer, s.line)
 }
 
-func (s scene) has(option string) bool { return strings.Contains(s.line+" ", " "+option+" ") }
+func (s scene) has(word string) bool { return strings.Contains(" "+s.line+" ", " "+word+" ") }
 
 // oneSided reports whether the server only lends its memory.
 func (s scene) oneSided() bool {
