@@ -136,14 +136,10 @@ func (a *Adapter) environ(dir string, model Model) []string {
 		fmt.Sprint("IDEALNIC_PART_ID=", model.PartID))
 }
 
-// Floor returns the Mpps of the least that a program can do to send so many writes, through the
-// interface that the tools choose for the model.
-func (a *Adapter) Floor(ctx context.Context, model Model, messages, signalEvery int) (float64, error) {
-	posting := "classic"
-	if model.PartID == ConnectX7 {
-		posting = "builder"
-	}
-	floor := exec.CommandContext(ctx, filepath.Join(a.programs, "floor"), strconv.Itoa(messages), strconv.Itoa(signalEvery), posting)
+// Floor returns the Mpps of the least that a program can do to send so many writes. The manner is
+// how often it signals, and then classic, builder (ibv_wr_*) or lists (of 16, by ibv_wr_*).
+func (a *Adapter) Floor(ctx context.Context, model Model, messages int, manner string) (float64, error) {
+	floor := exec.CommandContext(ctx, filepath.Join(a.programs, "floor"), append([]string{strconv.Itoa(messages)}, strings.Fields(manner)...)...)
 	var err error
 	if floor.Env, err = a.Environ(model); err != nil {
 		return 0, err

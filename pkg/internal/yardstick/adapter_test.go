@@ -12,7 +12,7 @@ func TestAdapter(t *testing.T) {
 	adapter := Build(t)
 
 	t.Run("no program outruns the link", func(t *testing.T) {
-		mpps, err := adapter.Floor(context.Background(), Model{Mpps: 0.1}, 10_000, 100)
+		mpps, err := adapter.Floor(context.Background(), Model{Mpps: 0.1}, 10_000, "100 classic")
 		if err != nil || mpps <= 0 || mpps > 0.11 {
 			t.Errorf("got %v Mpps, %v; want at most 0.1", mpps, err)
 		}

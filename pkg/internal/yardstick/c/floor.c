@@ -1,6 +1,6 @@
 // The least a program can do to push RDMA writes through the ideal adapter: the limit that no
 // benchmark loop can beat. It keeps no time, walks no buffer and checks for no stop.
-// usage: floor MESSAGES SIGNAL_EVERY classic|builder; prints millions of messages a second.
+// usage: floor MESSAGES SIGNAL_EVERY classic|builder|lists; prints millions of messages a second.
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { DEPTH = 128, SIZE = 8 };
+enum { DEPTH = 128, LIST = 16, SIZE = 8 };
 
 static double seconds(void)
 {
@@ -45,10 +45,28 @@ static inline __attribute__((always_inline)) int push(struct ibv_qp_ex *qp, stru
 	return 0;
 }
 
+// Posts with ibv_wr_*, and signals the last request of each list.
+static int push_lists(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr, long messages)
+{
+	struct ibv_wc wc[DEPTH];
+	for (long posted = 0, completed = 0; completed < messages; completed += LIST * ibv_poll_cq(qp->qp_base.send_cq, DEPTH, wc))
+		for (; posted < completed + DEPTH && posted < messages; posted += LIST) {
+			ibv_wr_start(qp);
+			for (int left = LIST; left; left--) {
+				qp->wr_flags = left == 1 ? IBV_SEND_SIGNALED : 0;
+				ibv_wr_rdma_write(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
+				ibv_wr_set_sge(qp, wr->sg_list->lkey, wr->sg_list->addr, SIZE);
+			}
+			if (ibv_wr_complete(qp))
+				return 1;
+		}
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 4)
-		return fputs("usage: floor MESSAGES SIGNAL_EVERY classic|builder\n", stderr), 2;
+		return fputs("usage: floor MESSAGES SIGNAL_EVERY classic|builder|lists\n", stderr), 2;
 	long messages = atol(argv[1]), every = atol(argv[2]);
 	struct ibv_context *context = ibv_open_device(*ibv_get_device_list(NULL));
 	struct ibv_pd *pd = ibv_alloc_pd(context);
@@ -61,7 +79,8 @@ int main(int argc, char **argv)
 	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE, .wr.rdma = { (uintptr_t)buffer + 4096, mr->rkey } };
 
 	double start = seconds();
-	if (strcmp(argv[3], "builder") ? push(qp, &wr, messages, every, false) : push(qp, &wr, messages, every, true))
+	if (!strcmp(argv[3], "lists") ? push_lists(qp, &wr, messages) :
+	    !strcmp(argv[3], "builder") ? push(qp, &wr, messages, every, true) : push(qp, &wr, messages, every, false))
 		return 1;
 	printf("%.3f\n", messages / (seconds() - start) * 1e-6);
 	return 0;

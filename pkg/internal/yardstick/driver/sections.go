@@ -38,16 +38,16 @@ var loops = []struct {
 	qps     int
 	budget  float64 // instructions: a quarter of stock 6.29's, half with a post list
 	speedup float64 // over stock; 0 where the rate is not the loop's
-	floor   int     // how often the floor signals to do the same work; 0 if it cannot do it
+	floor   string  // the manner of the floor that does the same work, if one does
 }{
-	{job{"ib_write_bw -s 8", instant}, 1, 37, 2, 100},
-	{job{"ib_write_bw -s 8", connectX7}, 1, 52, 2, 100},
-	{job{"ib_write_bw -s 8 -Q 1", instant}, 1, 43, 2, 1},
-	{job{"ib_write_bw -s 8 -q 8", connectX7}, 8, 52, 2, 0},
-	{job{"ib_write_bw -s 8 -l 16 -Q 16", connectX7}, 1, 18, 1.3, 0},
-	{job{"ib_read_bw -s 8", instant}, 1, 37, 2, 0},
-	{job{"ib_atomic_bw", connectX7}, 1, 52, 2, 0},
-	{job{"ib_send_bw -s 8", instant}, 1, 30, 0, 0}, // bound by a cache line that both processes share
+	{job{"ib_write_bw -s 8", instant}, 1, 37, 2, "100 classic"},
+	{job{"ib_write_bw -s 8", connectX7}, 1, 52, 2, "100 builder"},
+	{job{"ib_write_bw -s 8 -Q 1", instant}, 1, 43, 2, "1 classic"},
+	{job{"ib_write_bw -s 8 -q 8", connectX7}, 8, 52, 2, "100 builder"},
+	{job{"ib_write_bw -s 8 -l 16 -Q 16", connectX7}, 1, 18, 1.3, "16 lists"},
+	{job{"ib_read_bw -s 8", instant}, 1, 37, 2, ""},
+	{job{"ib_atomic_bw", connectX7}, 1, 52, 2, ""},
+	{job{"ib_send_bw -s 8", instant}, 1, 30, 0, ""}, // bound by a cache line that both processes share
 }
 
 // cost is the slope between two run lengths, so start-up does not count.
@@ -99,7 +99,7 @@ func rate(b *bench) (rows []row) {
 		var ours, stock, floor []float64
 		for range b.rounds {
 			ours, stock = append(ours, mpps(b.ours)), append(stock, mpps(b.stock))
-			if loop.floor > 0 {
+			if loop.floor != "" {
 				limit, err := b.adapter.Floor(b.ctx, loop.model, messages, loop.floor)
 				b.fail(err)
 				floor = append(floor, limit)
@@ -107,7 +107,7 @@ func rate(b *bench) (rows []row) {
 		}
 		r := row{loop.String(), median(ours), median(stock), atLeast(loop.speedup*median(stock), fmt.Sprintf(" (%g x stock)", loop.speedup))}
 		rows = append(rows, r)
-		if loop.floor > 0 {
+		if loop.floor != "" {
 			r.goal = atLeast(0.75*median(floor), fmt.Sprintf(" (75%% of the floor, %s)", format(median(floor))))
 			rows = append(rows, r)
 		}
