@@ -45,7 +45,7 @@ var wireCases = []wireCase{
 	{line: "ib_write_bw --tclass 104 --mr_per_qp -q 3", packets: lab.Counts{"sent WRITE_ONLY tos=104": 60}},
 	{line: "ib_write_bw --perform_warm_up -t 8 -q 2 -Q 1", packets: lab.Counts{"sent WRITE_ONLY": 2 * (8 + 20)}}, // stock 6.06 hangs without -Q 1
 	{line: "ib_read_bw --perform_warm_up -l 4", packets: lab.Counts{"sent READ": 4 + 20}},
-	{line: "ib_send_bw --use-srq -q 2 -l 5 --recv_post_list 4", packets: lab.Counts{"sent SEND_ONLY": 40}},
+	{line: "ib_send_bw --use-srq -q 2 -l 5 --recv_post_list 4", since: "5.96", packets: lab.Counts{"sent SEND_ONLY": 40}},
 	{line: "ib_send_bw -e -t 5 -r 20", packets: lab.Counts{"sent SEND_ONLY": 20}},
 }
 

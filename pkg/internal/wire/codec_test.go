@@ -132,7 +132,7 @@ func TestNonsenseFiguresAreDropped(t *testing.T) {
 	good := encodeFigures(Report{Size: 64, Sent: &result.Flow{Messages: 5, Seconds: 1, Rate: 5, Peak: 6}}, false)
 	nan, infinite, negative := math.Float64bits(math.NaN()), math.Float64bits(math.Inf(1)), math.Float64bits(-1)
 	for field, values := range [][]uint64{
-		{0, config.MaxSize + 1}, {}, {nan, infinite, negative}, {0, nan, negative}, {0, nan, infinite, negative},
+		{0, config.MaxSize + 1}, {}, {nan, negative}, {0, nan, negative}, {0, nan, infinite, negative},
 	} {
 		for _, value := range values {
 			bad := good

@@ -33,6 +33,9 @@ func encodeFigures(report Report, gbits bool) stockFigures {
 func decodeFigures(f stockFigures) Report {
 	peak, average, rate := math.Float64frombits(f[2]), math.Float64frombits(f[3]), math.Float64frombits(f[4])*1e6
 	flow := &result.Flow{Messages: f[1], Seconds: float64(f[1]) / rate, Rate: rate, Peak: rate * peak / average}
+	if math.IsInf(peak, 1) { // 5.60's with a post list; its average is sound
+		flow.Peak = 0
+	}
 	switch {
 	case f[0] == 0 || f[0] > config.MaxSize:
 		return Report{}

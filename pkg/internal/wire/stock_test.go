@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
@@ -118,5 +119,12 @@ func TestBothKindsOf560Couple(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAnInfinitePeakLeavesTheAverage(t *testing.T) {
+	figures := stockFigures{64, 20, math.Float64bits(math.Inf(1)), math.Float64bits(0.57), math.Float64bits(0.01)}
+	if flow := decodeFigures(figures).Sent; flow == nil || flow.Rate != 1e4 || flow.Peak != 0 {
+		t.Errorf("got %+v", flow)
 	}
 }
