@@ -22,12 +22,13 @@ func (s *Session) prepareDump() (err error) {
 		s.warn("--dump-wqe has no effect on this side, which sends no message")
 		return nil
 	}
+	find := wqe.FindMLX5
+	if s.port.Traits().EarlyConnectX {
+		find = wqe.FindMLX4
+	}
 	queues := make([]wqe.Queue, len(s.queues.qps))
 	for i, qp := range s.queues.qps {
-		queues[i] = wqe.Queue{QPN: qp.Number(), Datagram: s.cfg.Transport == config.UD, Rings: wqe.FindMLX5(qp)}
-		if s.port.Traits().EarlyConnectX {
-			queues[i].Rings = wqe.FindMLX4(qp)
-		}
+		queues[i] = wqe.Queue{QPN: qp.Number(), Datagram: s.cfg.Transport == config.UD, Rings: find(qp)}
 	}
 	if s.port.Adapter.VendorID == wqe.RXEVendor {
 		wqe.FindRXE(queues, s.mapped, s.cfg.Queues.SRQ && s.cfg.Receives())

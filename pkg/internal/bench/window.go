@@ -21,10 +21,9 @@ const periodSamples = 8
 // A snapshot is the progress of both directions.
 type snapshot struct{ sent, arrived loop.Tally }
 
-// A window is the part of the traffic that a row covers. A zero from is the very beginning.
+// A window is the part of the traffic that a row covers. A zero from is the very beginning. It
+// opens at a completion, since what completes later may have begun at any time after that.
 type window struct{ from, to snapshot }
-
-// A window opens at a completion, since what completes later may have begun at any time after it.
 
 // edge returns a tally as the end of a window. Between two completions the rate is exact, so the
 // end is the last one; but if the next is overdue, the wait for it belongs to the window.

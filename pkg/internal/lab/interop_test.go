@@ -20,16 +20,16 @@ func interoperate(t *testing.T, flags string, lines ...string) {
 			if oneQP {
 				line = strings.TrimSuffix(line, " -q 2")
 			}
-			for role, pair := range map[string][2]lab.Tools{"serves": {stock, lab.Ours}, "connects": {lab.Ours, stock}} {
-				t.Run(stock.Name+" "+role+"/"+line, func(t *testing.T) {
+			for _, pairing := range lab.Mixed(stock) {
+				t.Run(pairing.String()+"/"+line, func(t *testing.T) {
 					const format = "%s %s -F -n 40"
-					run := lab.Run(t, pair[0].Cmd(format, line, flags), pair[1].Cmd(format, line, flags))
+					run := lab.Run(t, pairing.Server.Cmd(format, line, flags), pairing.Client.Cmd(format, line, flags))
 					want := 40.0
 					if strings.Contains(line, "-q 2") {
 						want *= 2
 					}
 					// Old releases count one QP's messages.
-					if got := run.Client.Row()[table.Iterations]; got != want && (pair[1] == lab.Ours || got != 40) {
+					if got := run.Client.Row()[table.Iterations]; got != want && (pairing.Client == lab.Ours || got != 40) {
 						t.Errorf("the client reports %v messages, want %v", got, want)
 					}
 				})

@@ -20,8 +20,8 @@ var allTools = []string{
 
 // forEachPairing runs test with ours on both sides, and with stock in either role.
 func forEachPairing(t *testing.T, test func(t *testing.T, server, client lab.Tools)) {
-	for _, pair := range [][2]lab.Tools{{lab.Ours, lab.Ours}, {lab.Stock, lab.Ours}, {lab.Ours, lab.Stock}} {
-		t.Run(pair[1].Name+"-to-"+pair[0].Name, func(t *testing.T) { test(t, pair[0], pair[1]) })
+	for _, pairing := range lab.Pairings() {
+		t.Run(pairing.String(), func(t *testing.T) { test(t, pairing.Server, pairing.Client) })
 	}
 }
 

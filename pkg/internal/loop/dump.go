@@ -50,12 +50,13 @@ func (d *Dump) Entries() (entries []wqe.Entry) {
 	for i := range kept {
 		from := &kept[i]
 		queue := d.lanes[from.lane]
+		request := requestOf(&from.request, queue.Datagram)
 		if from.ring < 0 {
-			entries = append(entries, queue.Requested(requestOf(&from.request, queue.Datagram)))
+			entries = append(entries, queue.Requested(request))
 			continue
 		}
 		bytes := C.GoBytes(unsafe.Pointer(&from.bytes), C.MAX_ENTRY)
-		entries = append(entries, queue.Read(int(from.ring), int(from.slot), bytes, requestOf(&from.request, queue.Datagram)))
+		entries = append(entries, queue.Read(int(from.ring), int(from.slot), bytes, request))
 	}
 	return entries
 }
