@@ -133,6 +133,25 @@ func TestWatchWithALengthHasAVerdict(t *testing.T) {
 	c.watch("-D 12").PrintsLines(0, `\S+ Verdict: no fault: 0 of [1-9]\d+ probes were lost`)
 }
 
+// The second absence comes so soon after the first that its end is held back.
+func TestWatchTellsOfAReturnBeforeASignalEndsIt(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2, simnic.ConnectX7, "")
+	w := c.watch("--stall-timeout=60")
+	w.says("watching 2 ports of 2 hosts")
+	stop := func() {
+		c.servers[1].Signal(syscall.SIGSTOP)
+		w.says("HOST n1 is not watched")
+		c.servers[1].Signal(syscall.SIGCONT)
+	}
+	stop()
+	w.says("OVER n1 is back")
+	stop()
+	time.Sleep(3 * time.Second)
+	w.Signal(syscall.SIGTERM)
+	w.says("OVER n1 is back")
+}
+
 func TestWatchUnderALauncher(t *testing.T) {
 	t.Parallel()
 	all := hosts(t, 3, simnic.ConnectX7)

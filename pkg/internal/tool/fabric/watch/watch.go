@@ -42,6 +42,8 @@ type watch struct {
 	links   []*link // of each host; nil while it is not connected
 	names   rankNames
 	faults  int
+
+	unwritten error // why an event is not in the log
 }
 
 var errOver = errors.New("the time is over")
@@ -82,8 +84,13 @@ func Run(ctx context.Context, o Options, log *Log) (status int, err error) {
 	}
 	start(func() error { return w.tick(ctx) })
 	running.Wait()
+	// After a panic, the monitor may be in no state to end. The first cause is the one to report.
+	ending := panics.Catch(func() error { w.monitor.End(time.Now()); return w.unwritten })
 	if err := context.Cause(ctx); !errors.Is(err, errOver) {
 		return 0, err
+	}
+	if ending != nil {
+		return 0, ending
 	}
 	return w.conclude(time.Since(began))
 }
@@ -121,6 +128,7 @@ func (w *watch) tell(r record.Record) {
 	}
 	w.metrics.count(r)
 	if err := w.log.Add(r); err != nil {
+		w.unwritten = err
 		w.fail(err)
 	}
 }

@@ -263,7 +263,7 @@ func (m *Monitor) judgeCulprit(c *culprit) (recovered bool) {
 			m.retrace(s)
 		}
 	}
-	if m.poll-c.retraced < second {
+	if m.poll-c.retraced < second && !m.ending {
 		return false
 	}
 	evidence, moved := fmt.Sprintf("%d probes over it were lost, and the last %d arrived", c.loss.Lost, c.clean), 0

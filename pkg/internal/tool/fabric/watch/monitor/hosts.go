@@ -16,7 +16,8 @@ const (
 	silentAfter = 2 * second  // without an answer
 	starvedFrom = time.Second // of an agent's lateness
 
-	// An absence ends only after so long without trouble, so that a host that is starved again and again is one event.
+	// An absence that begins so soon after another ends only after so long without trouble. A host that is starved
+	// again and again then has two events, and not thousands.
 	steadyAfter = 10 * second
 
 	// The reason for an absence changes quickly while a host restarts. One that lasts is told, such as a wrong token.
@@ -35,6 +36,7 @@ type host struct {
 	answered poll
 	late     time.Duration // since the last judgement
 	absence  *absence
+	troubled poll // the last of its previous absence
 
 	// The probes to it and from it are left out through this poll, since its adapter may have been held up with it.
 	// That of a paused virtual machine is, and so is Soft-RoCE.
@@ -48,6 +50,7 @@ type host struct {
 type absence struct {
 	began, lastTime time.Time
 	last            poll
+	relapse         bool          // it has begun soon after another
 	latest          time.Duration // the agent's greatest lateness
 	reasons         []string      // that have been told
 	told            poll
@@ -92,7 +95,11 @@ func (m *Monitor) Spare(index int) {
 func (m *Monitor) Lost(index int, reason string, now time.Time) {
 	h := m.hosts[index]
 	m.now = now
-	m.noteAbsence(h, now, reason)
+	began := now
+	if !h.heardOf && !m.began.IsZero() { // the first call has waited for it
+		began = m.began
+	}
+	m.noteAbsence(h, began, reason)
 	a := h.absence
 	if m.poll-a.told >= reasonAfter && len(a.reasons) < mostReasons && !slices.Contains(a.reasons, reason) {
 		a.reasons, a.told = append(a.reasons, reason), m.poll
@@ -120,19 +127,24 @@ func (m *Monitor) judgeHosts() {
 		case h.late >= starvedFrom:
 			m.noteAbsence(h, m.now.Add(-h.late),
 				fmt.Sprintf("it was stopped or starved of CPU for %s", seconds(h.late)))
-		case h.absence != nil && m.poll-h.absence.last >= steadyAfter:
+		case h.absence == nil:
+		case h.answered > h.absence.last && (!h.absence.relapse || m.poll-h.absence.last >= steadyAfter):
 			m.endAbsence(h)
 		}
 		if h.late >= starvedFrom && h.absence != nil {
 			h.absence.latest = max(h.absence.latest, h.late)
 		}
 		h.late = 0
+		if m.ending && h.absence != nil && h.inventory != nil && !m.silent(h) {
+			m.endAbsence(h)
+		}
 	}
 }
 
 func (m *Monitor) noteAbsence(h *host, began time.Time, reason string) {
 	if h.absence == nil {
 		h.absence = &absence{began: began, reasons: []string{reason}, told: m.poll}
+		h.absence.relapse = m.poll-h.troubled < steadyAfter
 		m.absences++
 		var endpoints []string
 		for _, p := range h.ports {
@@ -151,7 +163,7 @@ func (m *Monitor) endAbsence(h *host) {
 		evidence = fmt.Sprintf("it was stopped or starved of CPU for up to %s at a time", seconds(a.latest))
 	}
 	m.tellBack(h.name, ScopeHost, a.began, a.lastTime, evidence)
-	h.absence = nil
+	h.absence, h.troubled = nil, a.last
 }
 
 func (m *Monitor) tellBack(part, scope string, began, ended time.Time, evidence string) {

@@ -27,6 +27,7 @@ const (
 type unlocated struct {
 	told         *record.Culprit
 	began, ended time.Time
+	lasts        bool // as of the last tick
 }
 
 func (m *Monitor) investigate() {
@@ -59,7 +60,14 @@ func (m *Monitor) investigate() {
 			stubborn = m.pursue(w, polls) || stubborn
 		}
 	}
-	if u := m.unlocated; u != nil && !stubborn && m.now.Sub(u.ended) > unlocatedPause {
+	if m.unlocated != nil {
+		m.unlocated.lasts = stubborn
+	}
+	m.judgeUnlocated()
+}
+
+func (m *Monitor) judgeUnlocated() {
+	if u := m.unlocated; u != nil && !u.lasts && (m.now.Sub(u.ended) > unlocatedPause || m.ending) {
 		m.tellRecovery(u.told, u.began, u.ended, "")
 		m.unlocated = nil
 	}

@@ -41,6 +41,8 @@ type Options struct {
 // Monitor is the state of a watch. It is for one goroutine.
 type Monitor struct {
 	Options
+	began  time.Time
+	ending bool // nothing may wait for a later tick
 	now    time.Time
 	poll   poll
 	polled bool               // in the last tick
@@ -81,6 +83,9 @@ func New(o Options) *Monitor {
 
 // Tick moves the watch on. It fails only if the watch cannot begin.
 func (m *Monitor) Tick(now time.Time) error {
+	if m.began.IsZero() {
+		m.began = now
+	}
 	m.now, m.polled = now, !m.polled
 	if m.polled {
 		m.poll++
@@ -108,6 +113,16 @@ func (m *Monitor) Tick(now time.Time) error {
 	m.sendOrders()
 	m.sendTraces()
 	return nil
+}
+
+// End tells the events that were being held back, such as the return of a host that might have been starved again. A
+// fault or an absence that still lasts gets no record. Only Verdict and Snapshot may be called after it.
+func (m *Monitor) End(now time.Time) {
+	m.now, m.ending = now, true
+	m.judgeHosts()
+	m.judgePorts()
+	m.judgeCulprits()
+	m.judgeUnlocated()
 }
 
 // timeOf returns when a recent poll was sent.

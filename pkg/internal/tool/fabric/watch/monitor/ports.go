@@ -147,7 +147,7 @@ func (m *Monitor) judgePorts() {
 			m.tellRecovery(&record.Culprit{Part: p.name, Scope: ScopeEndpoint, Fault: Down},
 				t.began, m.timeOf(m.poll), "")
 			p.trouble = nil
-		case t != nil && !t.down && (p.up && !idle && m.poll-t.last >= steadyAfter || p.state.Down != ""):
+		case t != nil && !t.down && (p.up && !idle && (m.poll-t.last >= steadyAfter || m.ending) || p.state.Down != ""):
 			m.tellBack(p.name, ScopeEndpoint, t.began, t.lastSeen, "")
 			p.trouble = nil
 		}
@@ -179,8 +179,8 @@ func (p *port) takeGrowth(grown finding.Counters) {
 }
 
 func (m *Monitor) tellGrowth(p *port) {
-	if p.untold == (finding.Counters{}) ||
-		p.growthTold != 0 && m.poll-p.growthTold < growthPause && p.untold.Of(counter.LinkFlaps) == 0 {
+	pausing := p.growthTold != 0 && m.poll-p.growthTold < growthPause && !m.ending
+	if p.untold == (finding.Counters{}) || pausing && p.untold.Of(counter.LinkFlaps) == 0 {
 		return
 	}
 	total, words := map[string]uint64{}, []string{}
