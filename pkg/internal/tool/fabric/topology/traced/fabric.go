@@ -34,6 +34,10 @@ func (t *Traces) Fabric() *Fabric {
 		paths: make(map[pattern.Flow][]topology.CableID, len(t.all)), taken: len(t.all),
 	}
 	whole := t.whole(t.all)
+	current := len(whole)
+	for _, tr := range t.former {
+		whole = append(whole, t.padded(tr))
+	}
 	each := func(do func(trace)) {
 		for _, tr := range whole {
 			do(tr)
@@ -56,7 +60,14 @@ func (t *Traces) Fabric() *Fabric {
 	for _, tr := range t.all {
 		f.paths[tr.Flow] = nil
 	}
-	each(f.addPath)
+	for _, tr := range whole[:current] {
+		f.addPath(tr)
+	}
+	for _, tr := range whole[current:] { // further traces would not cross their cables either
+		for _, id := range f.pathOf(tr) {
+			f.crossings[id] += several
+		}
+	}
 	f.addSilentLeaf()
 	f.findSendingPorts()
 	return f
@@ -107,10 +118,11 @@ func (f *Fabric) Flows() []pattern.Flow {
 	return flows
 }
 
+const several = 3
+
 // Saturated reports whether several paths cross each cable that has answered. A cable that none crosses is then
 // unlikely.
 func (f *Fabric) Saturated() bool {
-	const several = 3
 	for id, count := range f.crossings {
 		if count < several && f.m.Cables[id].ToPort != "" {
 			return false
@@ -216,6 +228,16 @@ func (f *Fabric) addSilentCables(t trace) {
 }
 
 func (f *Fabric) addPath(t trace) {
+	if path := f.pathOf(t); path != nil {
+		f.paths[t.Flow] = path
+		for _, id := range path {
+			f.crossings[id]++
+		}
+	}
+}
+
+// pathOf returns nil if a cable of the trace is not known.
+func (f *Fabric) pathOf(t trace) []topology.CableID {
 	path := make([]topology.CableID, 0, len(t.hops)-1)
 	for hop := 1; hop < len(t.hops); hop++ {
 		if g, found := f.gapOf(t, hop); found {
@@ -224,14 +246,11 @@ func (f *Fabric) addPath(t trace) {
 		}
 		id, known := f.cableAt(t, hop)
 		if !known {
-			return
+			return nil
 		}
 		path = append(path, id)
 	}
-	f.paths[t.Flow] = path
-	for _, id := range path {
-		f.crossings[id]++
-	}
+	return path
 }
 
 // findSendingPorts gives a cable the address of its sending end, which is the receiving end of the way back. Among

@@ -39,6 +39,7 @@ func (t trace) diesAt(hop int) bool {
 type Traces struct {
 	endpoints []pattern.Endpoint
 	all       []trace
+	former    []trace              // which no flow takes any more
 	at        map[pattern.Flow]int // the index of each flow's trace
 	routers   map[pattern.Flow]int // between the ends of each pair, under its first path
 	longest   int                  // of those
@@ -60,20 +61,37 @@ func NewTraces(endpoints []pattern.Endpoint) *Traces {
 	}
 }
 
-// Add takes the hops of a flow's payload. A further trace of the same flow fills the gaps of the first.
-func (t *Traces) Add(flow pattern.Flow, hops []netip.Addr) {
-	flow.AckPath = 0
-	added := trace{Flow: flow, hops: make([]address, len(hops))}
+func (t *Traces) traceOf(flow pattern.Flow, hops []netip.Addr) trace {
+	made := trace{Flow: flow, hops: make([]address, len(hops))}
 	for i, hop := range hops {
 		index, known := t.indexOf[hop]
 		if !known {
 			index = address(len(t.addresses))
 			t.indexOf[hop], t.addresses = index, append(t.addresses, hop)
 		}
-		added.hops[i] = index
+		made.hops[i] = index
 	}
+	return made
+}
+
+// AddFormer takes the hops that a flow once took from leaf to leaf. They put their cables on the map, and are no path.
+func (t *Traces) AddFormer(flow pattern.Flow, hops []netip.Addr) {
+	if len(hops) > 0 {
+		t.former = append(t.former, t.traceOf(flow, hops))
+	}
+}
+
+// AddLength takes how many routers a flow crosses. The traces of the way back count only once that is known.
+func (t *Traces) AddLength(flow pattern.Flow, routers int) {
 	pair := pattern.Between(flow.From, flow.To)
-	t.routers[pair], t.longest = max(t.routers[pair], len(hops)), max(t.longest, len(hops))
+	t.routers[pair], t.longest = max(t.routers[pair], routers), max(t.longest, routers)
+}
+
+// Add takes the hops of a flow's payload. A further trace of the same flow fills the gaps of the first.
+func (t *Traces) Add(flow pattern.Flow, hops []netip.Addr) {
+	flow.AckPath = 0
+	added := t.traceOf(flow, hops)
+	t.AddLength(flow, len(hops))
 	i, again := t.at[flow]
 	if !again {
 		t.at[flow], t.all = len(t.all), append(t.all, added)
@@ -154,17 +172,22 @@ func (t *Traces) MarkDead(flow pattern.Flow) {
 // back may have another length. A path that goes up to a spine and down again has an odd length, so a trace that has an
 // even one and is not the longest gets a silent hop for the last leaf.
 func (t *Traces) whole(traces []trace) (whole []trace) {
-	length := func(routers int) int {
-		if routers > 0 && routers < t.longest {
-			return routers | 1
-		}
-		return routers
-	}
 	for _, tr := range traces {
-		if n := length(len(tr.hops)); n > 0 && n == length(t.routers[pattern.Between(tr.To, tr.From)]) {
-			tr.hops = append(tr.hops, make([]address, n-len(tr.hops))...)
-			whole = append(whole, tr)
+		if n := t.length(len(tr.hops)); n > 0 && n == t.length(t.routers[pattern.Between(tr.To, tr.From)]) {
+			whole = append(whole, t.padded(tr))
 		}
 	}
 	return whole
+}
+
+func (t *Traces) length(routers int) int {
+	if routers > 0 && routers < t.longest {
+		return routers | 1
+	}
+	return routers
+}
+
+func (t *Traces) padded(tr trace) trace {
+	tr.hops = append(tr.hops, make([]address, t.length(len(tr.hops))-len(tr.hops))...)
+	return tr
 }

@@ -42,8 +42,12 @@ type culprit struct {
 	locate.Finding
 	receiving bool
 	told      *record.Culprit
-	names     []string // of its cables or its switch, by which a new map finds them
-	streams   int      // that cross it, and no other culprit
+	marks     []mark // of its cables or its switch
+	streams   int    // that cross it, and no other culprit
+
+	former  []trace        // that crossed it when it was blamed
+	cutOff  []pattern.Flow // those that are watched
+	revived poll           // in which probes have arrived again; 0 while they are being lost
 
 	began     time.Time
 	loss      locate.Loss // up to its last loss
@@ -82,8 +86,13 @@ func (c *culprit) flows(f *locate.Fabric) []pattern.Flow {
 }
 
 func (m *Monitor) culpritsOn(flow pattern.Flow, cables []topology.CableID) (found []*culprit) {
+	cut := m.cutOff[flow]
 	for _, c := range m.culprits {
-		if c.crosses(m.fabric.Map(), flow, cables) {
+		crosses := cut != nil && cut.culprit == c
+		if cut == nil || c.Port != nil {
+			crosses = c.crosses(m.fabric.Map(), flow, cables)
+		}
+		if crosses {
 			found = append(found, c)
 		}
 	}
@@ -133,6 +142,8 @@ func (m *Monitor) blame(w locate.Weighing, polls span) {
 	evidence := fmt.Sprintf("%d of %d probes over it were lost (%.3g%%), on %d of %d paths; beside it, %d of %d",
 		total.Lost, total.Sent, 100*total.Rate(), lossy, len(w.Crossing), w.Beside.Lost, w.Beside.Sent)
 	m.tellCulprit(c, fault, evidence, len(w.Crossing), lossy)
+	c.revived = 0 // the first poll of an outage has probes that arrived
+	m.keepFormer(c, w.Crossing)
 	m.culprits = append(m.culprits, c)
 	m.placeAll()
 }
@@ -155,6 +166,12 @@ func (c *culprit) count(m *Monitor, p poll, l locate.Loss) {
 	if p == c.last {
 		c.lastLoss.Add(l)
 	}
+	switch {
+	case l.Lost < l.Sent && c.revived == 0 && p >= c.last:
+		c.revived = p
+	case l.Lost > 0 && l.Lost == l.Sent && p > c.revived+1:
+		c.revived = 0
+	}
 	if l.Lost < l.Sent {
 		c.deadSince, c.deadLost = max(c.deadSince, p+1), 0
 	} else if p >= c.deadSince {
@@ -168,7 +185,7 @@ func (m *Monitor) tellCulprit(c *culprit, fault, evidence string, flows, lossy i
 		Began: record.Of(record.Timestamp(c.began)),
 	}
 	when := ""
-	c.names = nil
+	c.marks = nil
 	switch topo := m.fabric.Map(); {
 	case c.Port != nil:
 		r.Scope, r.Part, r.Direction = ScopeEndpoint, m.ports[*c.Port].name, string(blame.Sending)
@@ -177,14 +194,14 @@ func (m *Monitor) tellCulprit(c *culprit, fault, evidence string, flows, lossy i
 		}
 		r.Endpoints, when = []string{r.Part}, " when "+r.Direction
 	case c.Switch != nil:
-		r.Scope, r.Part, c.names = ScopeSwitch, topo.Switches[*c.Switch].Name, []string{topo.Switches[*c.Switch].Name}
+		r.Scope, r.Part, c.marks = ScopeSwitch, topo.Switches[*c.Switch].Name, []mark{{from: namesOf(topo, *c.Switch)}}
 		if !strings.HasPrefix(r.Part, "the ") {
 			r.Part = "the switch " + r.Part
 		}
 	default:
 		var cables []string
 		for _, id := range c.Cables {
-			cables, c.names = append(cables, "the cable "+topo.Describe(id, false)), append(c.names, m.nameOf(id))
+			cables, c.marks = append(cables, "the cable "+topo.Describe(id, false)), append(c.marks, markOf(topo, id))
 			r.Group = append(r.Group, m.endsOf(id))
 		}
 		r.Scope, r.Part, r.CableEnds = ScopeCable, strings.Join(cables, " or "), r.Group[0]
@@ -197,37 +214,75 @@ func (m *Monitor) tellCulprit(c *culprit, fault, evidence string, flows, lossy i
 	m.Tell(r)
 }
 
-// nameOf names a cable by its receiving end, where that tells it from all others. Traces learn the other end later.
-func (m *Monitor) nameOf(id topology.CableID) string {
-	topo, ends := m.fabric.Map(), m.endsOf(id)
-	if topo.Cables[id].ToPort != "" && ends.To != topo.Cables[id].ToPort {
-		return ends.To
+// A mark finds a cable or a switch in a new map. There a switch may be named by another of its addresses.
+type mark struct {
+	from, to []string // the names of the switches
+	toPort   string
+}
+
+func markOf(topo *topology.Map, id topology.CableID) mark {
+	c := topo.Cables[id]
+	return mark{namesOf(topo, c.From), namesOf(topo, c.To), c.ToPort}
+}
+
+// namesOf returns a switch's name, and those of the ends of the cables into it.
+func namesOf(topo *topology.Map, id topology.SwitchID) []string {
+	names := []string{topo.Switches[id].Name}
+	for i, c := range topo.Cables {
+		if c.To == id && c.ToPort != "" {
+			_, end := topo.Ends(topology.CableID(i))
+			names = append(names, end)
+		}
 	}
-	return topo.Switches[topo.Cables[id].From].Name + "\n" + ends.To
+	return names
+}
+
+func switchesNamed(topo *topology.Map, names []string) (found []topology.SwitchID) {
+	for id, s := range topo.Switches {
+		if s.Name == names[0] {
+			found = append(found, topology.SwitchID(id))
+		}
+	}
+	named := map[string]bool{}
+	for _, name := range names {
+		named[name] = true
+	}
+	for id, c := range topo.Cables {
+		if _, end := topo.Ends(topology.CableID(id)); named[end] && !slices.Contains(found, c.To) {
+			found = append(found, c.To)
+		}
+	}
+	return found
+}
+
+// cableIn returns -1 if the cable is not in the map. Where a dead cable has answered no trace, its far end is a guess.
+func (k mark) cableIn(topo *topology.Map) topology.CableID {
+	from, to := switchesNamed(topo, k.from), switchesNamed(topo, k.to)
+	mayBeIt := func(c topology.Cable) bool { return c.ToPort == k.toPort && slices.Contains(from, c.From) }
+	id := slices.IndexFunc(topo.Cables, func(c topology.Cable) bool { return mayBeIt(c) && slices.Contains(to, c.To) })
+	if id < 0 && k.toPort == "" {
+		id = slices.IndexFunc(topo.Cables, mayBeIt)
+	}
+	return topology.CableID(id)
 }
 
 const routedAround = "routing no longer takes probes over it, so it may still be bad"
 
 // findCulpritsAgain gives the culprits their IDs in a new map.
 func (m *Monitor) findCulpritsAgain() {
-	if len(m.culprits) == 0 {
-		return
-	}
-	topo, cables := m.fabric.Map(), map[string]topology.CableID{}
-	for id := range topo.Cables {
-		cables[m.nameOf(topology.CableID(id))] = topology.CableID(id)
-	}
+	topo := m.fabric.Map()
 	m.culprits = slices.DeleteFunc(m.culprits, func(c *culprit) (gone bool) {
 		if c.Switch != nil {
-			id := slices.IndexFunc(topo.Switches, func(s topology.Switch) bool { return s.Name == c.names[0] })
-			*c.Switch, gone = topology.SwitchID(id), id < 0
+			*c.Switch = append(switchesNamed(topo, c.marks[0].from), topology.NoSwitch)[0]
+			gone = *c.Switch == topology.NoSwitch
 		}
 		for i := range c.Cables {
-			id, found := cables[c.names[i]]
-			c.Cables[i], gone = id, gone || !found
+			c.Cables[i] = c.marks[i].cableIn(topo)
+			gone = gone || c.Cables[i] < 0
 		}
 		if gone {
 			m.tellRecovery(c.told, c.began, m.endOf(c), routedAround)
+			m.release(c)
 		}
 		return gone
 	})
@@ -269,7 +324,7 @@ func (m *Monitor) judgeCulprit(c *culprit) (recovered bool) {
 	evidence, moved := fmt.Sprintf("%d probes over it were lost, and the last %d arrived", c.loss.Lost, c.clean), 0
 	for _, s := range streams {
 		s.voidUntil = c.last + 1 // a host that answers late may yet report losses of that time
-		if s.moved {
+		if s.moved || s.cutOff != nil && newWays(m.fabric.Map()).avoids(c, m.traces[m.traceOf[s.Flow]]) {
 			moved++
 		}
 	}
@@ -277,6 +332,7 @@ func (m *Monitor) judgeCulprit(c *culprit) (recovered bool) {
 		evidence = routedAround
 	}
 	m.tellRecovery(c.told, c.began, m.endOf(c), evidence)
+	m.release(c)
 	return true
 }
 

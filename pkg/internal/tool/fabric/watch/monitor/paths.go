@@ -40,6 +40,7 @@ type paths struct {
 
 	traces          []trace
 	traceOf         map[pattern.Flow]int
+	cutOff          map[pattern.Flow]*cutOff
 	changed         poll // when the traces began to differ from the map; 0 if they do not
 	drawn, rerouted poll
 
@@ -130,6 +131,11 @@ func (m *Monitor) continueSurvey() error {
 		p.fresh, p.inSurvey = p.fresh && (!p.inSurvey || p.host.surveying), false
 	}
 	m.schedule, m.surveyEnded, m.announceDue = nil, m.poll, true
+	for _, cut := range m.cutOff {
+		if cut.undecided {
+			m.changed = m.poll
+		}
+	}
 	return err
 }
 
@@ -247,11 +253,23 @@ func (m *Monitor) draw() (saturated bool, err error) {
 		}
 	}
 	first := m.fabric == nil
+	if !first {
+		m.findCutOff()
+	}
 	m.fabric = nil // it is large, and need not outlast the making of the next
 	traces := traced.NewTraces(endpoints)
 	traces.KnownSprayed, m.drawnSprayed = m.sprayed, m.sprayed
 	for _, t := range m.traces {
-		traces.Add(t.Flow, t.hops)
+		if cut := m.cutOff[t.Flow]; cut != nil {
+			traces.AddLength(t.Flow, cut.routers)
+		} else {
+			traces.Add(t.Flow, t.hops)
+		}
+	}
+	for _, c := range m.culprits {
+		for i := 0; i < len(c.former) && len(c.cutOff) > 0; i++ { // or else routing may have left it out
+			traces.AddFormer(c.former[i].Flow, c.former[i].hops)
+		}
 	}
 	seen := traces.Fabric()
 	shown, flows := topology.Topology(seen), seen.Flows()

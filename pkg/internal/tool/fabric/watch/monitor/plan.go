@@ -30,6 +30,9 @@ const (
 // usable reports whether probes can be sent along a flow, and be judged.
 func (m *Monitor) usable(flow pattern.Flow) bool {
 	from, to := m.ports[flow.From], m.ports[flow.To]
+	if cut := m.cutOff[flow]; cut != nil && !cut.watched {
+		return false
+	}
 	return from.up && to.up && !from.fresh && !m.silent(from.host) && !m.silent(to.host)
 }
 
@@ -61,7 +64,7 @@ func (m *Monitor) plan() {
 		}
 	}
 	for _, c := range m.culprits {
-		for c.streams < leastCrossing && m.openBest(c.flows(m.fabric), 1, nil) {
+		for c.streams < leastCrossing && m.openBest(slices.Concat(c.flows(m.fabric), c.cutOff), 1, nil) {
 		}
 	}
 	m.announce()
@@ -80,7 +83,7 @@ func (m *Monitor) tidy(p *port) (retired []pattern.Flow) {
 		}
 		idle := s.allLost == 0 && len(s.blamed) != 1 && m.poll-s.wanted >= extraKeptFor
 		switch {
-		case idle && s.extra:
+		case idle && s.extra, s.cutOff != nil && !s.cutOff.watched:
 		case idle && hasTurn:
 			retired, hasTurn = append(retired, s.Flow), false
 		default:

@@ -34,6 +34,9 @@ type stream struct {
 	weight               uint8
 	blamed               []*culprit // that it crosses
 
+	cutOff              *cutOff
+	wasDead, cameToLife bool // since it has been cut off
+
 	next      poll // the first that has not been settled
 	voidUntil poll
 	open      [pending]cell
@@ -100,11 +103,13 @@ func (m *Monitor) count(s *stream, l locate.Loss) {
 	m.judged.Add(l)
 	s.from.sent.Add(l)
 	s.to.received.Add(l)
-	for _, id := range s.cables {
-		m.cableCounts[id].Add(l)
-	}
-	if len(s.blamed) == 1 {
-		s.blamed[0].count(m, s.next, l)
+	if s.cutOff == nil || m.countsForCulprit(s, l) {
+		for _, id := range s.cables {
+			m.cableCounts[id].Add(l)
+		}
+		if len(s.blamed) == 1 {
+			s.blamed[0].count(m, s.next, l)
+		}
 	}
 	if len(s.blamed) > 0 || s.next < s.voidUntil {
 		l = locate.Loss{}
@@ -176,6 +181,9 @@ func (m *Monitor) openStream(flow pattern.Flow) *stream {
 // place finds a stream's cables, and the culprits among its parts.
 func (m *Monitor) place(s *stream) {
 	s.cables, s.known = m.fabric.Path(s.cables[:0], s.Flow)
+	if s.cutOff = m.cutOff[s.Flow]; s.cutOff != nil {
+		s.cables = append(s.cables, s.cutOff.Cables...)
+	}
 	s.blamed = m.culpritsOn(s.Flow, s.cables)
 	if len(s.blamed) > 0 {
 		s.forget()
