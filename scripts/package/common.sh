@@ -44,6 +44,19 @@ notices() {
 # units prints the names of the systemd units.
 units() { basename -a "$top"/debian/perftest-go.*.service | sed 's/^perftest-go\.//' | sort; }
 
+# handles_units DEB checks that a package stops the units when it is removed, and neither starts nor enables them.
+handles_units() {
+	local postinst unit
+	dpkg-deb --info "$1" prerm | grep -F "deb-systemd-invoke stop $(units | xargs)" >/dev/null ||
+		die "removing $1 does not stop the units"
+	postinst=$(dpkg-deb --info "$1" postinst)
+	for unit in $(units); do
+		# These are what dh_installsystemd writes for --no-enable, and for --no-start.
+		[[ $postinst == *"debian-installed '$unit'"* && $postinst == *"try-restart '$unit'"* ]] ||
+			die "installing $1 enables or starts $unit"
+	done
+}
+
 # cpu_of ARCH prints the kernel's name for one of Debian's architectures.
 cpu_of() { dpkg-architecture -a "$1" -q DEB_HOST_GNU_CPU 2>/dev/null; }
 
