@@ -3,7 +3,7 @@
 #     docker build -f Containerfile -t perftest-go:0.2.0 dist/release
 #
 # The image's rdma-core must know the host's adapters. BASE may be any Debian or Ubuntu, such as a vendor's.
-ARG BASE=debian:trixie-slim
+ARG BASE=docker.io/library/debian:trixie-slim
 FROM ${BASE}
 
 RUN --mount=type=bind,target=/release \

@@ -23,6 +23,7 @@ patches:
             nodeSelector:
               perftest-go/test: "true"
             tolerations:
+              - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}   # a drained node
               - {key: nvidia.com/gpu, operator: Exists}
               - {key: amd.com/gpu, operator: Exists}
             containers:
