@@ -42,6 +42,9 @@ func Manual() cmdline.Manual {
 				"until it is stopped. It prints a line when a port, a cable or a switch begins to lose them, " +
 				"and another when that is over. A host that is stopped or starved of CPU is reported as that. " +
 				"Hosts may come and go, and --results adds to its file.",
+			"The systemd unit ib_fabric-watch.service is not enabled. It needs the hosts in /etc/ib_fabric.hosts " +
+				"and their token in /etc/ib_serve.token, takes further options from IB_FABRIC_OPTIONS in " +
+				"/etc/default/ib_fabric-watch, and writes /var/log/ib_fabric/events.jsonl.",
 			"A pass says that each flow got through, kept up with the flows of similar ports, " +
 				"and that each port reached 70% of what its link and its slot allow. " +
 				"The verdict states its standards and what was not checked. " +
