@@ -110,3 +110,34 @@ func TestWatchTellsAtItsEndWhatItHasHeldBack(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+// holdLeader lets the agents go on probing while the leader is stopped.
+func (w *watching) holdLeader(length time.Duration) {
+	for end := w.now.Add(length); w.now.Before(end); w.now = w.now.Add(watchStep) {
+		for host := range w.hosts {
+			w.send(host, watchStep)
+		}
+	}
+}
+
+func TestWatchTimesWhatEndsWhileItIsStopped(t *testing.T) {
+	w := watched(t, labShape.Build(), 1)
+	link, began := w.drawLink(false), w.now
+	w.setLoss(1, link)
+	w.awaitBlame(5*time.Second, link)
+	w.holdLeader(4 * time.Second)
+	w.setLoss(0, link)
+	ended := w.now
+	w.holdLeader(4 * time.Second)
+	w.run(15 * time.Second)
+	w.wantBack(1, began, ended)
+
+	began = w.now
+	w.holdLeader(time.Minute) // longer than an agent waits for it
+	w.disconnect(2)
+	w.run(time.Second)
+	w.join(2)
+	ended = w.now
+	w.run(2 * time.Second)
+	w.wantBack(2, began, ended)
+}

@@ -144,3 +144,33 @@ func TestWatchNamesACableThatDiesBesideADeadOne(t *testing.T) {
 		}
 	}
 }
+
+func TestWatchTellsACableOnceThatDiesAsAnAgentReturns(t *testing.T) {
+	eachRoutedShape(t, func(t *testing.T, f *Fabric, seed uint64) {
+		w := watched(t, f, seed)
+		link := w.uplink(0) ^ w.r.Int32N(2)
+		w.disconnect(0)
+		w.run(3 * time.Second)
+		w.join(0)
+		w.run(time.Duration(4+w.r.IntN(10)) * watchStep)
+		w.setLoss(1, link)
+		w.run(25 * time.Second)
+		w.mend(1, link)
+	})
+}
+
+func TestWatchTellsOtherFaultsOnceThoughAgentsRestart(t *testing.T) {
+	eachRoutedShape(t, func(t *testing.T, f *Fabric, seed uint64) {
+		for _, ofPort := range []bool{false, true} {
+			w := watched(t, f, seed)
+			link, loss := w.drawLink(ofPort), map[bool]float64{false: 0.1, true: 1}[ofPort]
+			w.setLoss(loss, link)
+			w.awaitBlame(time.Minute, link)
+			w.restart(len(w.hosts))
+			w.wantEvents(1, len(w.hosts))
+			w.setLoss(0, link)
+			w.run(20 * time.Second)
+			w.wantEvents(1, len(w.hosts)+1)
+		}
+	})
+}

@@ -54,8 +54,9 @@ type culprit struct {
 	last      poll        // with a loss
 	lastLoss  locate.Loss // in that poll
 	lastTime  time.Time
-	clean     int  // probes that have arrived since
-	deadSince poll // no probe has arrived since
+	lastTook  time.Duration // until the next poll, which is late if the leader was held up
+	clean     int           // probes that have arrived since
+	deadSince poll          // no probe has arrived since
 	deadLost  int
 	retraced  poll // when its streams were traced, to see whether they still cross it
 }
@@ -145,6 +146,9 @@ func (m *Monitor) blame(w locate.Weighing, polls span) {
 	c.revived = 0 // the first poll of an outage has probes that arrived
 	m.keepFormer(c, w.Crossing)
 	m.culprits = append(m.culprits, c)
+	if fault == Dead && c.Port == nil { // some flows may have been traced since it died
+		m.findCutOff()
+	}
 	m.placeAll()
 }
 
@@ -157,6 +161,7 @@ func (c *culprit) count(m *Monitor, p poll, l locate.Loss) {
 	if l.Lost > 0 && p > c.last {
 		c.loss.Sent, c.clean = c.loss.Sent+c.clean, 0
 		c.last, c.lastLoss, c.lastTime, c.retraced = p, locate.Loss{}, m.timeOf(p), 0
+		c.lastTook = m.share(p, 1)
 	}
 	if p > c.last {
 		c.clean += l.Sent
@@ -195,7 +200,7 @@ func (m *Monitor) tellCulprit(c *culprit, fault, evidence string, flows, lossy i
 		r.Endpoints, when = []string{r.Part}, " when "+r.Direction
 	case c.Switch != nil:
 		r.Scope, r.Part, c.marks = ScopeSwitch, topo.Switches[*c.Switch].Name, []mark{{from: namesOf(topo, *c.Switch)}}
-		if !strings.HasPrefix(r.Part, "the ") {
+		if !strings.HasPrefix(r.Part, "the ") && !topo.Switches[*c.Switch].Silent {
 			r.Part = "the switch " + r.Part
 		}
 	default:
@@ -342,7 +347,7 @@ func (m *Monitor) endOf(c *culprit) time.Time {
 	if c.told.Fault == Dead {
 		part = c.lastLoss.Rate()
 	}
-	return c.lastTime.Add(time.Duration(part * float64(2*TickPeriod)))
+	return c.lastTime.Add(time.Duration(part * float64(c.lastTook)))
 }
 
 func (m *Monitor) tellRecovery(c *record.Culprit, began, ended time.Time, evidence string) {

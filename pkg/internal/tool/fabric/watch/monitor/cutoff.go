@@ -33,7 +33,7 @@ func (m *Monitor) keepFormer(c *culprit, crossing []locate.Count) {
 	}
 }
 
-// findCutOff uses the map that is about to be replaced.
+// findCutOff compares the latest traces with the map, which may not have them yet.
 func (m *Monitor) findCutOff() {
 	dead := slices.DeleteFunc(slices.Clone(m.culprits), func(c *culprit) bool {
 		c.cutOff = nil
@@ -46,10 +46,11 @@ func (m *Monitor) findCutOff() {
 	}
 	w := newWays(m.fabric.Map())
 	for _, t := range m.traces {
+		if w.reaches(t) {
+			continue
+		}
 		cut := earlier[t.Flow]
 		switch {
-		case w.reaches(t):
-			continue
 		case cut != nil && cut.qpn == t.qpn && !cut.undecided:
 		case len(dead) > 0 && (m.awaitsLeaf(t.From) || m.awaitsLeaf(t.To)):
 			cut = &cutOff{culprit: dead[0], qpn: t.qpn, undecided: true}

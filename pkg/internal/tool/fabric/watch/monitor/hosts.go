@@ -96,8 +96,12 @@ func (m *Monitor) Lost(index int, reason string, now time.Time) {
 	h := m.hosts[index]
 	m.now = now
 	began := now
-	if !h.heardOf && !m.began.IsZero() { // the first call has waited for it
+	switch answered := m.timeOf(h.answered); {
+	case m.began.IsZero():
+	case !h.heardOf: // the first call has waited for it
 		began = m.began
+	case h.inventory != nil && !answered.IsZero() && now.Sub(answered) >= starvedFrom: // as when the leader was stopped
+		began = answered
 	}
 	m.noteAbsence(h, began, reason)
 	a := h.absence

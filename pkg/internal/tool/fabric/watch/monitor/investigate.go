@@ -41,6 +41,7 @@ func (m *Monitor) investigate() {
 		return cmp.Or(b.at(b.lastLoss).Lost-a.at(a.lastLoss).Lost, b.allLost-a.allLost,
 			cmp.Compare(b.lastLoss, a.lastLoss))
 	})
+	m.putUntracedLast(leads)
 	weighed, investigations, stubborn := map[pattern.Flow]bool{}, 0, false
 	for _, l := range leads {
 		if l.allLost == 0 || weighed[l.Flow] || investigations == mostInvestigations {
@@ -71,6 +72,24 @@ func (m *Monitor) judgeUnlocated() {
 		m.tellRecovery(u.told, u.began, u.ended, "")
 		m.unlocated = nil
 	}
+}
+
+// putUntracedLast moves the outages of cables that answer no trace behind the others. Such a cable may be one that is
+// known by name, and that has died since. Only the first that is blamed gets a line.
+func (m *Monitor) putUntracedLast(leads []*stream) {
+	isSilent := func(id topology.CableID) bool { return m.fabric.Map().Cables[id].ToPort == "" }
+	var traced, untraced []*stream
+	for _, s := range leads {
+		if _, outage := s.outage(); !outage {
+			break
+		}
+		if slices.ContainsFunc(s.cables, isSilent) {
+			untraced = append(untraced, s)
+		} else {
+			traced = append(traced, s)
+		}
+	}
+	copy(leads, append(traced, untraced...))
 }
 
 // weigh compares a stream with those around it, over the time in which it has lost probes.

@@ -182,7 +182,7 @@ func (m *Monitor) openStream(flow pattern.Flow) *stream {
 func (m *Monitor) place(s *stream) {
 	s.cables, s.known = m.fabric.Path(s.cables[:0], s.Flow)
 	if s.cutOff = m.cutOff[s.Flow]; s.cutOff != nil {
-		s.cables = append(s.cables, s.cutOff.Cables...)
+		s.cables, s.wasDead = append(s.cables[:0], s.cutOff.Cables...), s.wasDead || s.allLost > 0
 	}
 	s.blamed = m.culpritsOn(s.Flow, s.cables)
 	if len(s.blamed) > 0 {
