@@ -79,7 +79,7 @@ func (w *world) distance(r *rand.Rand, from, to int) (routers int) {
 }
 
 func (w *world) trace(r *rand.Rand, from, to int, label uint32) protocol.Hops {
-	if w.infiniBand || !w.subnetPerPort && w.ports[from].leaf == w.ports[to].leaf {
+	if w.infiniBand || w.bridged || !w.subnetPerPort && w.ports[from].leaf == w.ports[to].leaf {
 		return nil
 	}
 	hops := make(protocol.Hops, w.distance(r, from, to))

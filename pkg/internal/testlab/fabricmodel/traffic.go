@@ -176,7 +176,7 @@ func (w *world) measure(r *rand.Rand, f *flow, sender, receiver *finding.Counter
 		return protocol.Figures{Failure: "nothing got through"}
 	}
 	luck := 1 - math.Abs(r.NormFloat64())*noise
-	if r.Float64() < outlierChance {
+	if r.Float64() < w.outliers {
 		luck *= 0.4 + 0.45*r.Float64()
 	}
 	figures := protocol.Figures{Size: messageSize, Took: f.length, Ended: f.length}

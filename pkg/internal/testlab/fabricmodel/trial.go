@@ -39,7 +39,10 @@ type world struct {
 	loaded     []bool      // a test's payload was sent over the link
 
 	unnumbered    bool // a router answers from one address, whichever port the probe came in by
+	bridged       bool // so a trace sees nothing
 	subnetPerPort bool // so even traffic within a leaf is routed
+
+	outliers float64 // the chance that a flow is slow for no reason in the fabric
 
 	free, demand []float64 // of each link, while the rates are worked out
 }
@@ -49,7 +52,7 @@ func newWorld(t Trial) *world {
 	w := &world{
 		Trial: t, conditions: make([]condition, n), loaded: make([]bool, n),
 		free: make([]float64, n), demand: make([]float64, n),
-		unnumbered: r.IntN(4) == 0, subnetPerPort: r.IntN(2) == 0,
+		unnumbered: r.IntN(4) == 0, subnetPerPort: r.IntN(2) == 0, outliers: outlierChance,
 	}
 	if t.Faulty {
 		w.setFaults(w.drawFaults(r))

@@ -17,6 +17,7 @@ import (
 
 var (
 	trials = flag.Int("trials", 1000, "of BenchmarkGoals, with faults and without; the largest fabric has a tenth")
+	first  = flag.Uint64("first", 0, "the first seed")
 	replay = flag.String("replay", "", "the trial for TestReplay, such as roce-small/faulty/7")
 )
 
@@ -103,10 +104,10 @@ func (s scenario) trial(t testing.TB, faulty bool, seed uint64) Trial {
 	return trial
 }
 
-// run runs the first seeds, and tells of each trial that has a mistake.
+// run runs some seeds in turn, and tells of each trial that has a mistake.
 func (s scenario) run(t testing.TB, faulty bool, count int, tell func(...any)) (total Score) {
 	const mostNotes = 8
-	for seed := range uint64(count) {
+	for seed := *first; seed < *first+uint64(count); seed++ {
 		name := fmt.Sprintf("%s/%s/%d", s.name, states[faulty], seed)
 		score, err := s.trial(t, faulty, seed).Run(context.Background())
 		if err != nil {
@@ -148,6 +149,16 @@ func TestAFewTrials(t *testing.T) {
 				t.Error(&score)
 			}
 		})
+	}
+}
+
+// A large fabric has as many slow flows by chance as this small one, which are too many to retest one by one.
+func TestManyFlowsThatAreSlowByChanceFailNothing(t *testing.T) {
+	shape := Clos{InfiniBand: true, Pods: 1, Rails: 1, Leaves: 16, Hosts: 18, Spines: 9, SpineCables: 2}
+	w := newWorld(Trial{Fabric: shape.Build(), Pattern: pattern.Cables})
+	w.outliers = 0.15
+	if score, err := w.runLeader(context.Background()); err != nil || score.NoPasses > 0 {
+		t.Error(err, score.Notes)
 	}
 }
 

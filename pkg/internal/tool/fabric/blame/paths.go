@@ -14,6 +14,9 @@ type Paths struct {
 	Fabric *locate.Fabric // nil if no switch is known
 	Reads  bool           // the server sends the payload
 
+	// RoutedByLID is set on InfiniBand, where one cable carries all that comes to a port from other leaves.
+	RoutedByLID bool
+
 	// Unshared has the samples of the survey's kind of flow that had their paths to themselves. Blame adds its
 	// retests.
 	Unshared *[]Sample
@@ -148,6 +151,12 @@ func (a *analysis) rivalsOf(c Culprit) (rivals []topology.CableID) {
 		rivals = append(rivals, cables...)
 	}
 	return rivals
+}
+
+// mayBeItsLeafsCable reports whether a port's fault could be that of the cable into its leaf, and nothing shows whether
+// it had a partner on that leaf. Such a cable does not slow what the port sends.
+func (s *Survey) mayBeItsLeafsCable(c Culprit) bool {
+	return s.RoutedByLID && s.Fabric == nil && c.Scope == Endpoint && (c.Fault < Slow || c.Direction == Receiving)
 }
 
 // MergeCables names a cable once if both its directions have the same fault, in whichever lists they are.

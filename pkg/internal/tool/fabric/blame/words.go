@@ -64,9 +64,17 @@ func (s *Survey) Summary(c Culprit) string {
 		summary += " when " + string(c.Direction)
 	}
 	if len(c.Rivals) > 0 {
-		summary += ", or the fault is in " + s.nameCables(c.Rivals, false)
+		summary += ", or the fault is in " + s.nameRivals(c)
 	}
 	return summary
+}
+
+func (s *Survey) nameRivals(c Culprit) string {
+	const mostNamed = 2
+	if m := s.Fabric.Map(); len(c.Rivals) > mostNamed {
+		return "a cable on the way to or from its leaf, " + m.Switches[m.Leaves[c.Endpoints[0]]].Name
+	}
+	return s.nameCables(c.Rivals, false)
 }
 
 // Evidence says why it is blamed, after what to check if the name leaves that open.
@@ -76,6 +84,9 @@ func (s *Survey) Evidence(c Culprit) string {
 		return "Small messages pass, so check its MTU. " + s.experiments(c)
 	case len(c.Rivals) > 0:
 		return "To tell which, test it with another host of its leaf. " + s.experiments(c)
+	case s.mayBeItsLeafsCable(c):
+		return s.experiments(c) + ". If it is the only tested port of its leaf, the cable into that leaf may be at " +
+			"fault instead: --topology tells"
 	case c.Scope == Switch && len(c.Cables) > 0:
 		var senders []string
 		for _, id := range c.Cables {

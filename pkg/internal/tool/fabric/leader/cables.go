@@ -50,6 +50,9 @@ func (l *leader) loadCables(ctx context.Context) error {
 			}
 		}
 		steps := fabric.Plan()
+		if pass == 0 {
+			steps = append(steps, fabric.PlanUnrouted()...)
+		}
 		if len(steps) == 0 {
 			break
 		}

@@ -52,12 +52,15 @@ func (l *leader) coverCables() {
 
 func (l *leader) whyUntried() string {
 	switch {
+	case l.paths.Fabric.LacksRoutes():
+		return "Flows ran between the leaves, but on unknown paths. On InfiniBand, give --topology the switches' " +
+			"forwarding tables too"
 	case len(l.outcome.Culprits()) > 0:
 		return "Some are reached only through a part that is at fault. For the others, see --cross-rail"
 	case l.traced != nil:
 		return "The traces over them were incomplete, as when switches limit their ICMP answers"
 	default:
-		return "Give --topology the switches' forwarding tables too, test more hosts, or give --cross-rail"
+		return "Test more hosts, or give --cross-rail"
 	}
 }
 

@@ -24,6 +24,7 @@ func (l *leader) readTopology() error {
 	for id, e := range endpoints {
 		p := l.agentPorts[id].described()
 		holds[id] = p.IP.IsValid() && (p.Bond == nil || l.Config.QPs == 1) // a bond needs its QPs on all its members
+		l.paths.RoutedByLID = l.paths.RoutedByLID || p.GUID != ""
 		ports[id] = dump.Port{Host: e.Host, Device: e.Device, Rail: e.Rail, GUID: p.GUID, LID: p.LID}
 	}
 	l.outcome.Labels = pattern.NewLabels(l.Hello.Run, holds)
@@ -36,6 +37,9 @@ func (l *leader) readTopology() error {
 		return fmt.Errorf("--topology: %w", err)
 	}
 	l.paths.Fabric, l.outcome.Map = locate.New(described, endpoints, nil), described.Map()
+	if !slices.Contains(holds, false) {
+		l.paths.Fabric.UseLabels()
+	}
 	return nil
 }
 
@@ -48,7 +52,7 @@ func (l *leader) discover(ctx context.Context) error {
 	}
 	traces := traced.NewTraces(endpoints)
 	var fabric *traced.Fabric
-	for !schedule.Done() && (fabric == nil || !fabric.Saturated()) {
+	for !schedule.Done() && (fabric == nil || !fabric.Saturated() || fabric.WantsPathsOverBundles()) {
 		if err := l.trace(ctx, traces, schedule.Next()); err != nil {
 			return err
 		}

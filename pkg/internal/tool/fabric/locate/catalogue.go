@@ -33,18 +33,36 @@ func (f *Fabric) catalogue(traced []pattern.Flow) {
 		}
 	}
 	for i := 0; i < len(rails) && traced == nil; i++ {
-		f.catalogueBetweenLeaves(rails[i])
+		f.catalogueBetweenLeaves(rails[i], 0)
+	}
+}
+
+// UseLabels says that flow labels choose among the paths that the files do not tell apart. A small fabric has too few
+// pairs to try those, so its pairs get further labels.
+func (f *Fabric) UseLabels() {
+	for _, leaves := range f.leavesOfRails() {
+		paths := 2
+		if len(leaves) > 1 {
+			paths = max(paths, (topology.FlowsOfABundle+len(leaves)-2)/(len(leaves)-1))
+		}
+		for path := 1; path < paths; path++ {
+			f.catalogueBetweenLeaves(leaves, uint8(path))
+		}
+		f.paths = max(f.paths, paths)
 	}
 }
 
 // catalogueBetweenLeaves tries a flow from each leaf to each port, which is every path that there is. The leaves and
 // their senders take turns, so that the flows that are kept for a part have little else in common.
-func (f *Fabric) catalogueBetweenLeaves(leaves [][]pattern.ID) {
+func (f *Fabric) catalogueBetweenLeaves(leaves [][]pattern.ID, path uint8) {
 	for turn := 1; turn < len(leaves); turn++ {
 		for at, ports := range leaves {
 			for i, to := range ports {
 				senders := leaves[(at+1+(turn+i)%(len(leaves)-1))%len(leaves)]
-				f.keep(pattern.Between(senders[(turn+i+at)%len(senders)], to))
+				flow := pattern.Flow{From: senders[(turn+i+at)%len(senders)], To: to, Path: path}
+				if known := f.keep(flow); !known {
+					f.keepUnrouted(flow, turn == 1 && path == 0)
+				}
 			}
 		}
 	}
@@ -74,13 +92,32 @@ func (f *Fabric) leavesOfRails() (rails [][][]pattern.ID) {
 	return rails
 }
 
-// keep adds a flow to the parts that have room for it.
-func (f *Fabric) keep(flow pattern.Flow) {
+// keep adds a flow to the parts that have room for it, if its path is known.
+func (f *Fabric) keep(flow pattern.Flow) (known bool) {
 	parts, known := f.payloadParts(make([]part, 0, mostParts), flow)
-	for i := 0; i < len(parts) && known; i++ {
-		if flows := f.crossing.at(parts[i]); len(*flows) < keptFlows[parts[i].kind] {
+	if !known {
+		return false
+	}
+	add := func(flows *[]pattern.Flow, room int) {
+		if len(*flows) < room {
 			*flows = append(*flows, flow)
 		}
+	}
+	for _, p := range parts {
+		add(f.crossing.at(p), keptFlows[p.kind])
+		if f.isBundle(p) {
+			add(f.bundles.at(p), keptOverABundle)
+		}
+	}
+	return true
+}
+
+// keepUnrouted keeps the first flow to each port, which covers the cables into the leaves. The cables out of a leaf
+// cannot be told apart, so they get as many flows as a bundle.
+func (f *Fabric) keepUnrouted(flow pattern.Flow, firstToItsPort bool) {
+	if leaf := f.Map().Leaves[flow.From]; firstToItsPort || f.sent[leaf] < topology.FlowsOfABundle {
+		f.unrouted = append(f.unrouted, flow)
+		f.sent[leaf]++
 	}
 }
 

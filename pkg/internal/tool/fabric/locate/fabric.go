@@ -58,10 +58,14 @@ type Fabric struct {
 	endpoints []pattern.Endpoint
 
 	crossing table[[]pattern.Flow]
-	paths    int  // of a pair, at most
-	traced   bool // traces gave the paths, and not files
-	states   table[State]
-	blamed   bool // some part is
+	bundles  table[[]pattern.Flow]     // many more of them, for the cables that may stand for several
+	unrouted []pattern.Flow            // flows between leaves whose paths the files do not give
+	sent     map[topology.SwitchID]int // how many of those each leaf sends
+
+	paths  int  // of a pair, at most
+	traced bool // traces gave the paths, and not files
+	states table[State]
+	blamed bool // some part is
 
 	hostsOf  map[topology.SwitchID]int // how many hosts each leaf has
 	failures int                       // investigations that have located nothing
@@ -72,7 +76,7 @@ type Fabric struct {
 // follow from the sender's leaf and the receiver, as it does on InfiniBand.
 func New(t topology.Topology, endpoints []pattern.Endpoint, traced []pattern.Flow) *Fabric {
 	f := &Fabric{Topology: t, endpoints: endpoints, paths: 1, hostsOf: map[topology.SwitchID]int{}}
-	f.traced = traced != nil
+	f.traced, f.sent = traced != nil, map[topology.SwitchID]int{}
 	type leafHost struct {
 		leaf topology.SwitchID
 		host string
@@ -163,9 +167,14 @@ func (f *Fabric) Vouches(flow pattern.Flow) bool {
 }
 
 // CablesOfEveryFlow returns the cables that all flows from a port cross, or all flows to it, and that are not known
-// to be healthy. There are none if the port has a partner on its leaf.
+// to be healthy. There are none if the port has a partner on its leaf. If no path of the port is known, they are all
+// the cables of its leaf, since the tables may give its flows any one of those.
 func (f *Fabric) CablesOfEveryFlow(id pattern.ID, receiving bool) (shared []topology.CableID) {
-	for i, flow := range f.FlowsOfPort(id, receiving) {
+	flows := f.FlowsOfPort(id, receiving)
+	if len(flows) == 0 && !f.traced && f.paths == 1 {
+		return f.cablesOfLeaf(f.Map().Leaves[id], receiving)
+	}
+	for i, flow := range flows {
 		path, _ := f.Path(nil, flow)
 		if i == 0 {
 			shared = path
@@ -175,6 +184,15 @@ func (f *Fabric) CablesOfEveryFlow(id pattern.ID, receiving bool) (shared []topo
 		})
 	}
 	return shared
+}
+
+func (f *Fabric) cablesOfLeaf(leaf topology.SwitchID, into bool) (cables []topology.CableID) {
+	for id, c := range f.Map().Cables {
+		if into && c.To == leaf || !into && c.From == leaf {
+			cables = append(cables, topology.CableID(id))
+		}
+	}
+	return cables
 }
 
 // StateOf returns what is known of a cable. The cables of a blamed switch are blamed with it.

@@ -9,8 +9,34 @@ import (
 
 // This file is for maps on which one cable may stand for several parallel ones. Healthy flows then do not clear it.
 
-// flowsOfABundle is how many flows Plan gives such a cable. Of two parallel cables, they miss a bad one once in 256.
-const flowsOfABundle = 8
+const (
+	keptOverABundle = topology.FlowsOfABundle * topology.PathsForAFlow
+
+	// leastOverABundle flows miss a bad one of two parallel cables once in 256 runs.
+	leastOverABundle = 8
+)
+
+func (f *Fabric) isBundle(p part) bool { return p.kind == cable && f.Map().Bundled }
+
+// flowsOver returns the flows among which to choose those for a part.
+func (f *Fabric) flowsOver(p part) []pattern.Flow {
+	if f.isBundle(p) {
+		return *f.bundles.at(p)
+	}
+	return *f.crossing.at(p)
+}
+
+// flowsToTry returns how many flows a part should get. Only traces hint at the size of a bundle.
+func (f *Fabric) flowsToTry(p part) int {
+	switch {
+	case !f.isBundle(p):
+		return 1
+	case !f.traced:
+		return topology.FlowsOfABundle
+	default:
+		return max(leastOverABundle, len(f.flowsOver(p))/topology.PathsForAFlow)
+	}
+}
 
 // amongParallel looks for a cable of the bad flow that is all that several other bad flows have in common.
 func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
@@ -20,7 +46,7 @@ func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
 	for i, c := range cables {
 		untried[i] = in.flowsOnlyOver(c, cables, earlier)
 	}
-	for turn := range keptFlows[cable] {
+	for turn := range 2 * topology.FlowsOfABundle {
 		for i, c := range cables {
 			if turn >= len(untried[i]) {
 				continue
@@ -34,42 +60,54 @@ func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
 				bad[i] = append(bad[i], flow)
 			}
 			good := slices.IndexFunc(in.own, func(t ownTrial) bool { return t.Result == Good })
-			if len(bad[i]) >= confirmations-1 && good >= 0 && in.shareOnly(c, bad[i]) {
-				return Finding{
-					Cables: []topology.CableID{topology.CableID(c.id)}, Parallel: true,
-					Crossing: bad[i], Avoiding: []pattern.Flow{in.own[good].Flow},
-				}, nil
+			if len(bad[i]) < confirmations-1 || good < 0 {
+				continue
+			}
+			if named := in.onlyShared(c, bad[i], untried[i]); named != nil {
+				avoiding := []pattern.Flow{in.own[good].Flow}
+				return Finding{Cables: named, Parallel: true, Crossing: bad[i], Avoiding: avoiding}, nil
 			}
 		}
 	}
 	return Finding{}, nil
 }
 
-// flowsOnlyOver returns flows that cross one of some cables and few of the others, first those that were bad before.
+// flowsOnlyOver returns flows that cross one of some cables and few of the others, first those that were bad before,
+// and last those that were good.
 func (in *investigation) flowsOnlyOver(c part, cables []part, earlier []Trial) (flows []pattern.Flow) {
+	wasGood := map[pattern.Flow]int{}
 	add := func(flow pattern.Flow) {
-		same := func(other pattern.Flow) bool {
-			other.AckPath = flow.AckPath
-			return other == flow
-		}
+		same := func(other pattern.Flow) bool { return payloadOf(other) == payloadOf(flow) }
 		if !same(in.own[0].Flow) && !slices.ContainsFunc(flows, same) {
 			flows = append(flows, flow)
 		}
 	}
 	for _, t := range earlier {
+		if t.Result == Good {
+			wasGood[payloadOf(t.Flow)] = 1
+		}
 		if t.Result >= Bad && !in.Explains(t.Flow) {
 			if parts, _ := in.payloadParts(nil, t.Flow); slices.Contains(parts, c) {
 				add(t.Flow)
 			}
 		}
 	}
-	for _, flow := range *in.crossing.at(c) {
-		flow, _, usable := in.withBestAcks(flow, func(p part) int { return min(slices.Index(cables, p)+1, 1) })
+	for i, flow := range in.flowsOver(c) {
+		// Only every second flow keeps its acknowledgements off those cables. Under two spines, they would
+		// otherwise all share the other one.
+		flow, _, usable := in.withBestAcks(flow, func(p part) int { return min(slices.Index(cables, p)+1, 1-i%2) })
 		if usable {
 			add(flow)
 		}
 	}
+	slices.SortStableFunc(flows, func(a, b pattern.Flow) int { return wasGood[payloadOf(a)] - wasGood[payloadOf(b)] })
 	return flows
+}
+
+// payloadOf drops the path of a flow's acknowledgements.
+func payloadOf(flow pattern.Flow) pattern.Flow {
+	flow.AckPath = 0
+	return flow
 }
 
 func (in *investigation) badTwice(flow pattern.Flow) (bool, error) {
@@ -83,12 +121,27 @@ func (in *investigation) badTwice(flow pattern.Flow) (bool, error) {
 	return true, nil
 }
 
-// shareOnly reports whether flows have no other cable and no port in common.
-func (in *investigation) shareOnly(c part, flows []pattern.Flow) bool {
-	shared := in.allParts(nil, flows[0])
-	for _, flow := range flows[1:] {
-		parts := in.allParts(nil, flow)
-		shared = slices.DeleteFunc(shared, func(p part) bool { return !slices.Contains(parts, p) })
+// onlyShared returns a cable if its bad flows have no other cable and no port in common. It adds the cable's other
+// direction if that carries the acknowledgements of all flows over it, as in a tree.
+func (in *investigation) onlyShared(c part, bad, all []pattern.Flow) []topology.CableID {
+	shared, cables := in.shared(bad), in.Map().Cables
+	if len(shared) == 1 {
+		return []topology.CableID{topology.CableID(c.id)}
 	}
-	return !slices.ContainsFunc(shared, func(p part) bool { return p != c && p.kind != aSwitch })
+	isBack := func(p part) bool { return p.kind == cable && cables[p.id] == cables[c.id].Reversed() }
+	back := slices.IndexFunc(shared, isBack)
+	if len(shared) == 2 && back >= 0 && slices.ContainsFunc(in.shared(all), isBack) {
+		return []topology.CableID{topology.CableID(c.id), topology.CableID(shared[back].id)}
+	}
+	return nil
+}
+
+// shared returns the cables and ports that some flows all depend on.
+func (in *investigation) shared(flows []pattern.Flow) []part {
+	shared := in.allParts(nil, flows[0])
+	for _, flow := range flows {
+		parts := in.allParts(nil, flow)
+		shared = slices.DeleteFunc(shared, func(p part) bool { return p.kind == aSwitch || !slices.Contains(parts, p) })
+	}
+	return shared
 }

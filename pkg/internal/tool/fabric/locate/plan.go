@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/tool/fabric/pattern"
+	"github.com/perftest-go/perftest-go/pkg/internal/tool/fabric/topology"
 )
 
 // Plan returns steps that load each cable and each side of each port that is neither healthy nor blamed yet. No two
@@ -15,10 +16,7 @@ func (f *Fabric) Plan() (steps []pattern.Step) {
 	for _, k := range []kind{cable, receiver, sender} {
 		for id, flows := range f.crossing[k] {
 			if p := (part{k, int32(id)}); len(flows) > 0 && *f.states.at(p) < Healthy {
-				*wanted.at(p), open = 1, append(open, p)
-				if k == cable && f.Map().Bundled {
-					*wanted.at(p) = flowsOfABundle
-				}
+				*wanted.at(p), open = f.flowsToTry(p), append(open, p)
 			}
 		}
 	}
@@ -32,19 +30,38 @@ func (f *Fabric) Plan() (steps []pattern.Step) {
 	}
 }
 
+// PlanUnrouted returns steps that try the cables between leaves where the files give no paths. They can show that
+// some cable is bad, but not which ones they have crossed.
+func (f *Fabric) PlanUnrouted() []pattern.Step {
+	flows := slices.DeleteFunc(slices.Clone(f.unrouted), func(flow pattern.Flow) bool {
+		_, _, usable := f.withBestAcks(flow, func(part) int { return 0 })
+		return !usable
+	})
+	return f.Apart(flows, len(flows))
+}
+
+// LacksRoutes reports whether the files leave the path of some flow open.
+func (f *Fabric) LacksRoutes() bool { return len(f.unrouted) > 0 }
+
 // Apart deals flows to at most so many steps, in which no two share a cable or a port. It leaves out those that do
-// not fit.
+// not fit. Of the flows whose paths are not known, a leaf sends one at a time, and receives one.
 func (f *Fabric) Apart(flows []pattern.Flow, most int) (steps []pattern.Step) {
 	for len(flows) > 0 && len(steps) < most {
 		var busy table[bool]
 		var step, later pattern.Step
+		sends, receives := map[topology.SwitchID]bool{}, map[topology.SwitchID]bool{}
 		for _, flow := range flows {
-			parts, _ := f.payloadParts(make([]part, 0, mostParts), flow)
-			if slices.ContainsFunc(parts, func(p part) bool { return *busy.at(p) }) {
+			parts, known := f.payloadParts(make([]part, 0, mostParts), flow)
+			from, to := f.Map().Leaves[flow.From], f.Map().Leaves[flow.To]
+			isBusy := func(p part) bool { return *busy.at(p) }
+			if slices.ContainsFunc(parts, isBusy) || !known && (sends[from] || receives[to]) {
 				later = append(later, flow)
-			} else {
-				step = append(step, flow)
-				occupy(&busy, flow, parts)
+				continue
+			}
+			step = append(step, flow)
+			occupy(&busy, flow, parts)
+			if !known {
+				sends[from], receives[to] = true, true
 			}
 		}
 		steps, flows = append(steps, step), later
@@ -70,7 +87,7 @@ func (f *Fabric) planStep(open []part, wanted *table[int], planned map[pattern.F
 			continue
 		}
 		best, most := pattern.Flow{}, 0
-		for _, flow := range *f.crossing.at(p) {
+		for _, flow := range f.flowsOver(p) {
 			if *busy.at(part{sender, int32(flow.From)}) || *busy.at(part{sender, int32(flow.To)}) || planned[flow] {
 				continue
 			}
@@ -85,8 +102,7 @@ func (f *Fabric) planStep(open []part, wanted *table[int], planned map[pattern.F
 			continue
 		}
 		step = append(step, best)
-		best.AckPath = 0
-		planned[best] = true
+		planned[payloadOf(best)] = true
 		parts, _ = f.payloadParts(parts[:0], best)
 		for _, p := range parts {
 			*wanted.at(p) = max(*wanted.at(p)-1, 0)

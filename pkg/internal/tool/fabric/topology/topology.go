@@ -42,6 +42,14 @@ type Map struct {
 	Bundled bool // a cable may stand for several parallel ones
 }
 
+// FlowsOfABundle is how many flows it takes to try a cable that may stand for several. Of eight parallel cables, they
+// miss a bad one in one run of 1,000.
+const FlowsOfABundle = 52
+
+// PathsForAFlow is how many known paths over such a cable earn it a flow. Traces spread over the parallel cables, so
+// a larger bundle has more paths, and gets more flows.
+const PathsForAFlow = 3
+
 // Topology is a map, and the paths through it.
 type Topology interface {
 	Map() *Map

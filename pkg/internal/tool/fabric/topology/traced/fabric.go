@@ -1,6 +1,8 @@
 package traced
 
 import (
+	"slices"
+
 	"github.com/perftest-go/perftest-go/pkg/internal/tool/fabric/pattern"
 	"github.com/perftest-go/perftest-go/pkg/internal/tool/fabric/topology"
 )
@@ -117,6 +119,13 @@ func (f *Fabric) Saturated() bool {
 		}
 	}
 	return true
+}
+
+// WantsPathsOverBundles reports whether a cable that may stand for several has too few paths to try them all, and the
+// fabric is small enough to trace more. In a large one, the first traces give each parallel cable enough.
+func (f *Fabric) WantsPathsOverBundles() bool {
+	few := func(count int) bool { return count < topology.FlowsOfABundle*topology.PathsForAFlow }
+	return f.m.Bundled && len(f.all) < mostTraces && slices.ContainsFunc(f.crossings, few)
 }
 
 func leafName(e pattern.Endpoint) string { return "the leaf of " + e.String() }
