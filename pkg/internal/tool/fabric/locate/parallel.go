@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/perftest-go/perftest-go/pkg/internal/tool/fabric/pattern"
@@ -14,6 +15,8 @@ const (
 
 	// leastOverABundle flows miss a bad one of two parallel cables once in 256 runs.
 	leastOverABundle = 8
+
+	mostAmongParallel = 2 * topology.FlowsOfABundle // the flows that one search for a bad bundle may try
 )
 
 func (f *Fabric) isBundle(p part) bool { return p.kind == cable && f.Map().Bundled }
@@ -38,38 +41,97 @@ func (f *Fabric) flowsToTry(p part) int {
 	}
 }
 
-// amongParallel looks for a cable of the bad flow that is all that several other bad flows have in common.
-func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
-	cables := slices.DeleteFunc(slices.Clone(in.candidates), func(p part) bool { return p.kind != cable })
-	slices.SortStableFunc(cables, func(a, b part) int { return *in.votes.at(b) - *in.votes.at(a) })
-	untried, bad := make([][]pattern.Flow, len(cables)), make([][]pattern.Flow, len(cables))
-	for i, c := range cables {
-		untried[i] = in.flowsOnlyOver(c, cables, earlier)
+// A tally has the last result of each flow, and counts for each part the flows whose payloads cross it.
+type tally struct {
+	*Fabric
+	isBad      map[pattern.Flow]bool
+	bad, flows table[int]
+}
+
+func (t *tally) add(flow pattern.Flow, bad bool) {
+	wasBad, again := t.isBad[payloadOf(flow)]
+	t.isBad[payloadOf(flow)] = bad
+	parts, _ := t.payloadParts(make([]part, 0, mostParts), flow)
+	for _, p := range parts {
+		if !again {
+			*t.flows.at(p)++
+		}
+		if bad && !wasBad {
+			*t.bad.at(p)++
+		} else if wasBad && !bad {
+			*t.bad.at(p)--
+		}
 	}
-	for turn := range 2 * topology.FlowsOfABundle {
-		for i, c := range cables {
-			if turn >= len(untried[i]) {
-				continue
-			}
-			flow := untried[i][turn]
-			twice, err := in.badTwice(flow)
-			if err != nil {
-				return Finding{}, err
-			}
-			if twice {
-				bad[i] = append(bad[i], flow)
-			}
-			good := slices.IndexFunc(in.own, func(t ownTrial) bool { return t.Result == Good })
-			if len(bad[i]) < confirmations-1 || good < 0 {
-				continue
-			}
-			if named := in.onlyShared(c, bad[i], untried[i]); named != nil {
-				avoiding := []pattern.Flow{in.own[good].Flow}
-				return Finding{Cables: named, Parallel: true, Crossing: bad[i], Avoiding: avoiding}, nil
-			}
+}
+
+// badShare estimates the share of a part's flows that are bad. One flow alone says little, so it starts from one in
+// eight.
+func (t *tally) badShare(p part) float64 { return float64(*t.bad.at(p)+1) / float64(*t.flows.at(p)+8) }
+
+// hasLikelierCause reports whether a flow depends on a part whose flows are bad more often than those of c. A port
+// has no parallel twins, so it must be bad in most of its flows.
+func (t *tally) hasLikelierCause(flow pattern.Flow, c part) bool {
+	return slices.ContainsFunc(t.allParts(nil, flow), func(p part) bool {
+		bad := *t.bad.at(p)
+		return (p.kind == cable || p.isPort() && 2*bad > *t.flows.at(p)) && bad > 1 && t.badShare(p) > t.badShare(c)
+	})
+}
+
+// A bundleSearch is a suspect of amongParallel.
+type bundleSearch struct {
+	part
+	flows []pattern.Flow // those to try
+	tried int
+	bad   []pattern.Flow // those that were bad twice
+}
+
+// amongParallel looks for a cable of the bad flow that is all that several other bad flows have in common, and their
+// likeliest cause. Each experiment goes to the cable with the highest share of bad flows so far.
+func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
+	counts := &tally{Fabric: in.Fabric, isBad: map[pattern.Flow]bool{}}
+	for _, t := range earlier {
+		if t.Result != Unclear && !in.Explains(t.Flow) {
+			counts.add(t.Flow, t.Result >= Bad)
+		}
+	}
+	cables := slices.DeleteFunc(slices.Clone(in.candidates), func(p part) bool { return p.kind != cable })
+	var open []*bundleSearch
+	for _, c := range cables {
+		open = append(open, &bundleSearch{part: c, flows: in.flowsOnlyOver(c, cables, earlier)})
+	}
+	for range mostAmongParallel {
+		open = slices.DeleteFunc(open, func(s *bundleSearch) bool { return s.tried == len(s.flows) })
+		if len(open) == 0 {
+			break
+		}
+		s := slices.MaxFunc(open, func(a, b *bundleSearch) int {
+			return cmp.Compare(counts.badShare(a.part), counts.badShare(b.part))
+		})
+		flow := s.flows[s.tried]
+		s.tried++
+		twice, err := in.badTwice(flow)
+		if err != nil {
+			return Finding{}, err
+		}
+		counts.add(flow, twice)
+		if twice {
+			s.bad = append(s.bad, flow)
+		}
+		if found, enough := in.evidenceAgainst(s, counts); enough {
+			return found, nil
 		}
 	}
 	return Finding{}, nil
+}
+
+func (in *investigation) evidenceAgainst(s *bundleSearch, counts *tally) (_ Finding, enough bool) {
+	bad := slices.DeleteFunc(slices.Clone(s.bad), func(f pattern.Flow) bool { return counts.hasLikelierCause(f, s.part) })
+	good := slices.IndexFunc(in.own, func(t ownTrial) bool { return t.Result == Good })
+	if len(bad) < confirmations-1 || good < 0 {
+		return Finding{}, false
+	}
+	named, avoiding := in.onlyShared(s.part, bad, s.flows), []pattern.Flow{in.own[good].Flow}
+	return Finding{Cables: named, Parallel: true, Crossing: bad, Avoiding: avoiding}, named != nil
 }
 
 // flowsOnlyOver returns flows that cross one of some cables and few of the others, first those that were bad before,
