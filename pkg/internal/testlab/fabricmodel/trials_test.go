@@ -152,6 +152,15 @@ func TestAFewTrials(t *testing.T) {
 	}
 }
 
+// In the first, only the capacity check reaches a port whose leaf has no sound cable. In the second, a leaf is dead.
+func TestNoSoundPortIsBlamedBesideOtherFaults(t *testing.T) {
+	for _, trial := range []Trial{scenarios[0].trial(t, true, 10047), scenarios[1].trial(t, true, 10122)} {
+		if score, err := trial.Run(context.Background()); err != nil || score.SoundPorts > 0 {
+			t.Error(err, score.Notes)
+		}
+	}
+}
+
 // A large fabric has as many slow flows by chance as this small one, which are too many to retest one by one.
 func TestManyFlowsThatAreSlowByChanceFailNothing(t *testing.T) {
 	shape := Clos{InfiniBand: true, Pods: 1, Rails: 1, Leaves: 16, Hosts: 18, Spines: 9, SpineCables: 2}

@@ -115,7 +115,7 @@ func (s *story) finds(want ...string) *story {
 	var got []string
 	for _, judged := range []*finding.Judged{&s.Reach, &s.Survey, &s.Capacity} {
 		for _, c := range judged.Culprits {
-			got = append(got, s.plain(judged.Summary(c)+": "+judged.Evidence(c)))
+			got = append(got, s.plain(judged.Summary(c)+": "+judged.Evidence(c, "")))
 		}
 	}
 	for _, a := range s.Outcome.Absent {

@@ -61,6 +61,9 @@ type Survey struct {
 
 	Paths
 
+	// Usable, if set, has the endpoints that a retest may use, although the survey has no flow of theirs.
+	Usable []bool
+
 	// Together, if set, runs flows at once, and only shows which of them are dead.
 	Together func([]pattern.Flow) ([]Sample, error)
 }

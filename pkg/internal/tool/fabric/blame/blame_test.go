@@ -148,7 +148,7 @@ func TestEvidence(t *testing.T) {
 	const want = "2 of 2 flows: 98 Gb/s with 80 retransmissions or losses, where 100 Gb/s is usual; alone: " +
 		"n02/d0 to n01/d0 98 Gb/s with 40 retransmissions or losses, " +
 		"n02/d0 to n00/d0 98 Gb/s with 40 retransmissions or losses"
-	if got := survey.Evidence(verdict.Culprits[0]); got != want {
+	if got := survey.Evidence(verdict.Culprits[0], ""); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -43,7 +43,7 @@ func (a *analysis) partners(id pattern.ID) (partners []pattern.ID) {
 	for distance := 1; distance < len(a.Endpoints); distance++ {
 		for _, other := range []int{int(id) + distance, int(id) - distance} {
 			if other >= 0 && other < len(a.Endpoints) && a.Endpoints[other].Rail == a.Endpoints[id].Rail &&
-				len(a.flowsOf[other]) > 0 {
+				(len(a.flowsOf[other]) > 0 || a.Usable != nil && a.Usable[other]) {
 				partners = append(partners, pattern.ID(other))
 			}
 		}

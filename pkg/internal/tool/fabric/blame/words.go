@@ -77,27 +77,37 @@ func (s *Survey) nameRivals(c Culprit) string {
 	return s.nameCables(c.Rivals, false)
 }
 
-// Evidence says why it is blamed, after what to check if the name leaves that open.
-func (s *Survey) Evidence(c Culprit) string {
+// Evidence says why it is blamed, after what to check if the name leaves that open. The preface, such as "in the
+// quick pass, ", goes before the experiments.
+func (s *Survey) Evidence(c Culprit, preface string) string {
+	evidence := preface + s.experiments(c)
+	if s.mayBeItsLeafsCable(c) {
+		evidence += ". If it is the only tested port of its leaf, the cable into that leaf may be at fault instead: " +
+			"--topology tells"
+	}
+	if advice := s.advice(c); advice != "" {
+		return advice + " " + strings.ToUpper(evidence[:1]) + evidence[1:]
+	}
+	return evidence
+}
+
+func (s *Survey) advice(c Culprit) string {
 	switch {
 	case c.PassesSmall:
-		return "Small messages pass, so check its MTU. " + s.experiments(c)
+		return "Small messages pass, so check its MTU."
 	case len(c.Rivals) > 0:
-		return "To tell which, test it with another host of its leaf. " + s.experiments(c)
-	case s.mayBeItsLeafsCable(c):
-		return s.experiments(c) + ". If it is the only tested port of its leaf, the cable into that leaf may be at " +
-			"fault instead: --topology tells"
+		return "To tell which, test it with another host of its leaf."
 	case c.Scope == Switch && len(c.Cables) > 0:
 		var senders []string
 		for _, id := range c.Cables {
 			senders = append(senders, s.Fabric.Map().Switches[s.Fabric.Map().Cables[id].From].Name)
 		}
 		return fmt.Sprintf("Traces end after these switches: %s. Look for a dead neighbour that they share, "+
-			"or else for a dead cable at each. %s", strings.Join(senders, ", "), s.experiments(c))
+			"or else for a dead cable at each.", strings.Join(senders, ", "))
 	case c.Scope == Cable:
-		return "Check the transceivers, speed and error counters at both ends. " + s.experiments(c)
+		return "Check the transceivers, speed and error counters at both ends."
 	default:
-		return s.experiments(c)
+		return ""
 	}
 }
 

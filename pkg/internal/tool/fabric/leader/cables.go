@@ -206,14 +206,21 @@ func (l *leader) tryFurtherLabels(ctx context.Context) error {
 	return l.judgeTest(ctx, judged, finding.Retest)
 }
 
-// tidyCulprits drops the links that a cable has explained since, and names the two directions of a cable as one.
+// tidyCulprits drops the links and the ports that a cable or a leaf has explained since, and names the two directions
+// of a cable as one.
 func (l *leader) tidyCulprits() {
 	if l.paths.Fabric == nil {
 		return
 	}
 	var lists []*[]blame.Culprit
+	switches := slices.DeleteFunc(l.outcome.Culprits(), func(c blame.Culprit) bool { return c.Scope != blame.Switch })
 	for _, judged := range l.outcome.Phases() {
 		judged.Culprits = slices.DeleteFunc(judged.Culprits, func(c blame.Culprit) bool {
+			if c.Scope == blame.Endpoint {
+				return slices.ContainsFunc(switches, func(s blame.Culprit) bool {
+					return s.Switch == l.outcome.Map.Leaves[c.Endpoints[0]] && s.Fault <= c.Fault
+				})
+			}
 			return c.Scope == blame.Link && len(c.Alone) > 0 && judged.CrossesBlamedPart(c.Alone[0].Flow)
 		})
 		judged.Culprits = blame.MergeSilentSwitches(l.outcome.Map, judged.Culprits)

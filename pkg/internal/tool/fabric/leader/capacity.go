@@ -160,12 +160,20 @@ func (l *leader) checkCapacities(ctx context.Context) error {
 }
 
 // unblamed reports for each endpoint whether it is present, and is not part of a culprit so far.
-func (l *leader) unblamed() []bool {
+func (l *leader) unblamed() []bool { return l.outside(l.outcome.Culprits()) }
+
+// usable is like unblamed, but includes the ends of bad paths, which may well be healthy on others.
+func (l *leader) usable() []bool {
+	isPath := func(c blame.Culprit) bool { return c.Scope == blame.Link }
+	return l.outside(slices.DeleteFunc(l.outcome.Culprits(), isPath))
+}
+
+func (l *leader) outside(culprits []blame.Culprit) []bool {
 	o, healthy := &l.outcome, make([]bool, len(l.agentPorts))
 	for id, s := range l.agentPorts {
 		healthy[id] = !s.lost
 	}
-	for _, c := range o.Culprits() {
+	for _, c := range culprits {
 		for _, id := range c.Endpoints {
 			healthy[id] = false
 		}

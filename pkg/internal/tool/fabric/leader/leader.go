@@ -337,6 +337,8 @@ func (l *leader) judge(ctx context.Context, judged *finding.Judged, t task, rete
 		judged.Samples = slices.DeleteFunc(judged.Samples, func(s blame.Sample) bool { return l.lost(s.Flow) })
 		// The flows of a cable that has been located count as explained from then on, so it would not be found again.
 		located := slices.DeleteFunc(judged.Culprits, func(c blame.Culprit) bool { return !c.IsLocated() })
+		judged.Culprits = located
+		judged.Usable = l.usable()
 		judged.Verdict, err = judged.Blame(retest)
 		judged.Culprits = append(located, judged.Culprits...)
 		if err == nil {

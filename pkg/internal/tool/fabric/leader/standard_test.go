@@ -111,7 +111,8 @@ func TestOnePathUnderItsShareIsAFault(t *testing.T) {
 	c := uniform(5, 1).carrying(func(from, to end) uint64 {
 		return map[bool]uint64{true: 66, false: 75}[from.agent == 1 && to.agent == 3]
 	})
-	c.finds(t, options(pattern.Pairs, ""), new(observer), "the path from n1/mlx5_0 to n3/mlx5_0 is slow")
+	c.finds(t, options(pattern.Pairs, ""), new(observer),
+		"the path from n1/mlx5_0 to n3/mlx5_0 is slow: between the switches, not located")
 }
 
 func TestTheSlotAndThePartnerLowerTheStandard(t *testing.T) {

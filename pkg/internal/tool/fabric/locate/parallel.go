@@ -16,7 +16,8 @@ const (
 	// leastOverABundle flows miss a bad one of two parallel cables once in 256 runs.
 	leastOverABundle = 8
 
-	mostAmongParallel = 2 * topology.FlowsOfABundle // the flows that one search for a bad bundle may try
+	// mostAmongParallel is how many flows a search for a bad bundle may try. Each search in vain lowers it.
+	mostAmongParallel = 2 * topology.FlowsOfABundle
 )
 
 func (f *Fabric) isBundle(p part) bool { return p.kind == cable && f.Map().Bundled }
@@ -99,7 +100,7 @@ func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
 	for _, c := range cables {
 		open = append(open, &bundleSearch{part: c, flows: in.flowsOnlyOver(c, cables, earlier)})
 	}
-	for range mostAmongParallel {
+	for range mostAmongParallel / (1 + in.failures) {
 		open = slices.DeleteFunc(open, func(s *bundleSearch) bool { return s.tried == len(s.flows) })
 		if len(open) == 0 {
 			break

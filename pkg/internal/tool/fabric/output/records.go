@@ -166,7 +166,7 @@ func (out *Output) culprits(o *finding.Outcome) (all []culprit) {
 				Stage: record.Stage{Phase: string(phase)},
 				Part:  j.Name(c), Scope: string(c.Scope), Endpoints: out.names(c.Endpoints),
 				Fault: c.Fault.String(), Direction: string(c.Direction), Flows: c.Of, BadFlows: c.Bad,
-				Summary: j.Summary(c), Evidence: preface + j.Evidence(c),
+				Summary: j.Summary(c), Evidence: j.Evidence(c, preface),
 			}, c.Fault, c.IsLocated()}
 			if c.IsLocated() { // a script that drains the hosts of a culprit must find none
 				found.Endpoints = []string{}
