@@ -61,6 +61,10 @@ type Survey struct {
 
 	Paths
 
+	// UsualWithinLeaves makes the usual bandwidth at least that of the flows within a leaf. It is for a survey in which
+	// one cable may carry most flows.
+	UsualWithinLeaves bool
+
 	// Together, if set, runs flows at once, and only shows which of them are dead.
 	Together func([]pattern.Flow) ([]Sample, error)
 }
@@ -176,6 +180,9 @@ func (s *Survey) usualOfEachRail() map[int]float32 {
 				usual[rail] = good
 			}
 		}
+	}
+	for rail, figure := range s.usualWithinLeaves() {
+		usual[rail] = max(usual[rail], figure)
 	}
 	return usual
 }

@@ -35,23 +35,66 @@ const leastLikeCables = 8
 // UsualOverCables works out Paths.OverCables from the samples.
 func (s *Survey) UsualOverCables() map[int]map[int]float32 {
 	samples, cables := map[int][]Sample{}, map[int]map[topology.CableID]bool{}
+	unroutedLeaves := map[topology.SwitchID]bool{}
 	for _, sample := range s.Samples {
 		path, _ := s.Fabric.Path(nil, sample.Flow)
-		if cables[len(path)] == nil {
-			cables[len(path)] = map[topology.CableID]bool{}
+		length := s.lengthOf(sample.Flow)
+		if cables[length] == nil {
+			cables[length] = map[topology.CableID]bool{}
 		}
 		for _, id := range path {
-			cables[len(path)][id] = true
+			cables[length][id] = true
 		}
-		samples[len(path)] = append(samples[len(path)], sample)
+		if length == unrouted {
+			unroutedLeaves[s.Fabric.Map().Leaves[sample.From]] = true
+		}
+		samples[length] = append(samples[length], sample)
 	}
 	usual := map[int]map[int]float32{}
 	for length, like := range samples {
-		if len(cables[length]) >= leastLikeCables {
+		if s.Fabric.HidesCables() && !s.Latency { // so most flows may have shared one
+			like = s.fastestOfEachLeaf(like)
+		}
+		// Each of those leaves has at least one cable, which counts in both directions.
+		if len(cables[length]) >= leastLikeCables || length == unrouted && 2*len(unroutedLeaves) >= leastLikeCables {
 			usual[length] = (&Survey{Endpoints: s.Endpoints, Samples: like, Latency: s.Latency}).Usual()
 		}
 	}
 	return usual
+}
+
+// unrouted stands for the length of a path between two leaves that the files do not give.
+const unrouted = -1
+
+func (p *Paths) lengthOf(flow pattern.Flow) int {
+	if p.Fabric.IsUnrouted(flow) {
+		return unrouted
+	}
+	return p.Fabric.Length(flow)
+}
+
+// fastestOfEachLeaf returns the fastest flow that each leaf has sent on each of its rails.
+func (s *Survey) fastestOfEachLeaf(samples []Sample) (fastest []Sample) {
+	at := map[[2]int]int{}
+	for _, sample := range samples {
+		railLeaf := [2]int{s.railOf(sample), int(s.Fabric.Map().Leaves[sample.From])}
+		if i, seen := at[railLeaf]; !seen {
+			at[railLeaf], fastest = len(fastest), append(fastest, sample)
+		} else if sample.Figure > fastest[i].Figure {
+			fastest[i] = sample
+		}
+	}
+	return fastest
+}
+
+func (s *Survey) usualWithinLeaves() map[int]float32 {
+	if !s.UsualWithinLeaves || s.Latency || s.Fabric == nil {
+		return nil
+	}
+	within := slices.DeleteFunc(slices.Clone(s.Samples), func(sample Sample) bool {
+		return !s.Fabric.Map().SameLeaf(sample.Flow)
+	})
+	return (&Survey{Endpoints: s.Endpoints, Samples: within}).usualOfEachRail()
 }
 
 // UsualAlone returns the figure of an unshared flow over as many cables, or 0 if that is not known.
@@ -59,7 +102,7 @@ func (s *Survey) UsualAlone(flow pattern.Flow) float32 {
 	if len(s.OverCables) == 0 {
 		return 0
 	}
-	return s.OverCables[s.Fabric.Length(flow)][s.Endpoints[flow.From].Rail]
+	return s.OverCables[s.lengthOf(flow)][s.Endpoints[flow.From].Rail]
 }
 
 // CrossesBlamedPart reports whether a cable or a switch that is blamed already accounts for a flow.
@@ -131,6 +174,9 @@ func (p *Paths) resultOf(sample Sample, f Fault) locate.Result {
 // rivalsOf returns the cables that explain an endpoint's fault as well as the endpoint does. On InfiniBand, one cable
 // leads to a port from all other leaves, so only a flow within its leaf avoids that cable.
 func (a *analysis) rivalsOf(c Culprit) (rivals []topology.CableID) {
+	if a.Fabric != nil && c.Scope == Host {
+		return a.rivalsOfHost(c)
+	}
 	if a.Fabric == nil || c.Scope != Endpoint {
 		return nil
 	}
@@ -151,6 +197,22 @@ func (a *analysis) rivalsOf(c Culprit) (rivals []topology.CableID) {
 		rivals = append(rivals, cables...)
 	}
 	return rivals
+}
+
+// rivalsOfHost returns those of all a host's ports, if each has some and one cable may carry the flows of them all.
+// The map of a topology.conf has a copy of the host's leaf for each rail.
+func (a *analysis) rivalsOfHost(c Culprit) (rivals []topology.CableID) {
+	m, port := a.Fabric.Map(), c
+	for _, id := range c.Endpoints {
+		port.Scope, port.Endpoints = Endpoint, []pattern.ID{id}
+		own := a.rivalsOf(port)
+		if len(own) == 0 || !m.Bundled && m.Leaves[id] != m.Leaves[c.Endpoints[0]] {
+			return nil
+		}
+		rivals = append(rivals, own...)
+	}
+	slices.Sort(rivals)
+	return slices.Compact(rivals)
 }
 
 // mayBeItsLeafsCable reports whether a port's fault could be that of the cable into its leaf, and nothing shows whether

@@ -43,6 +43,7 @@ func (l *leader) loadCables(ctx context.Context) error {
 		return errNoCables
 	}
 	o, fabric := &l.outcome, l.paths.Fabric
+	manyBetweenLeaves := o.Map.Bundled || fabric.LacksRoutes()
 	for pass := range mostPasses {
 		for id, healthy := range l.unblamed() {
 			if !healthy {
@@ -50,8 +51,9 @@ func (l *leader) loadCables(ctx context.Context) error {
 			}
 		}
 		steps := fabric.Plan()
-		if pass == 0 {
+		if pass == 0 && manyBetweenLeaves {
 			steps = append(steps, fabric.PlanUnrouted()...)
+			steps = append(steps, fabric.PlanWithinLeaves(steps)...)
 		}
 		if len(steps) == 0 {
 			break
@@ -60,6 +62,7 @@ func (l *leader) loadCables(ctx context.Context) error {
 		if pass == 0 && l.Pattern == pattern.Cables {
 			t, judged = task{phase: finding.Survey, length: l.Config.Duration}, &o.Survey
 		}
+		judged.UsualWithinLeaves = manyBetweenLeaves
 		blamed := len(o.Culprits())
 		if err := l.loadPass(ctx, t, judged, steps); err != nil {
 			return err
@@ -87,6 +90,7 @@ func (l *leader) loadPass(ctx context.Context, t task, judged *finding.Judged, s
 	judged.Paths = l.paths
 	if l.paths.OverCables == nil {
 		l.paths.OverCables = judged.UsualOverCables()
+		judged.OverCables = l.paths.OverCables
 	}
 	recovered, err := l.repeatSlowFlows(ctx, judged)
 	if err != nil {
@@ -117,23 +121,52 @@ func (l *leader) repeatSlowFlows(ctx context.Context, judged *finding.Judged) (r
 			slow, at[sample.Flow] = append(slow, sample.Flow), i
 		}
 	}
-	if len(slow) <= blame.MaxRetested/2 {
-		return 0, nil
+	fabric, left := l.paths.Fabric, mostRepeatSteps
+	if fabric.HidesCables() {
+		left = mostThinnedSteps
 	}
-	var again finding.Judged
 	t := task{phase: finding.Retest, length: min(l.Config.Duration, longestRetest)}
-	err := l.runSteps(ctx, t, &again, l.paths.Fabric.Apart(slow, mostRepeatSteps))
-	for _, sample := range again.Samples {
-		if faultOf(sample) == blame.Healthy {
-			judged.Samples[at[sample.Flow]] = sample
-			recovered++
+	for width := len(slow); len(slow) > blame.MaxRetested/2 && width > 0 && left > 0; {
+		var again finding.Judged
+		steps := thinned(fabric.Apart(slow, left), width, left)
+		err := l.runSteps(ctx, t, &again, steps)
+		for _, sample := range again.Samples {
+			if faultOf(sample) == blame.Healthy {
+				judged.Samples[at[sample.Flow]] = sample
+				recovered++
+			}
 		}
+		if err != nil || !fabric.HidesCables() {
+			return recovered, err
+		}
+		slow = slices.DeleteFunc(slow, func(flow pattern.Flow) bool {
+			return faultOf(judged.Samples[at[flow]]) != blame.Slow
+		})
+		width, left = len(steps[0])/2, left-len(steps)
 	}
-	return recovered, err
+	return recovered, nil
 }
 
-// mostRepeatSteps bounds repeatSlowFlows. Flows that need more have a part in common, whose retests settle them all.
-const mostRepeatSteps = 8
+const (
+	// mostRepeatSteps bounds repeatSlowFlows. Flows that need more have a part in common, whose retests settle them.
+	mostRepeatSteps = 8
+
+	// Flows may also be slow because they share a cable that the map does not show. Those are repeated in ever
+	// smaller steps, up to so many.
+	mostThinnedSteps = 256
+)
+
+// thinned splits steps so that none has more than width flows, and returns the first few.
+func thinned(steps []pattern.Step, width, most int) (thin []pattern.Step) {
+	for _, step := range steps {
+		parts := make([]pattern.Step, (len(step)+width-1)/width)
+		for i, flow := range step { // neighbours in a step are the likeliest to share a cable
+			parts[i%len(parts)] = append(parts[i%len(parts)], flow)
+		}
+		thin = append(thin, parts...)
+	}
+	return thin[:min(len(thin), most)]
+}
 
 // runSteps runs steps in which no two flows share a port.
 func (l *leader) runSteps(ctx context.Context, t task, judged *finding.Judged, steps []pattern.Step) error {

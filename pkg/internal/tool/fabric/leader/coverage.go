@@ -84,7 +84,11 @@ func (l *leader) coverOpenQuestions() {
 				finding.Count(check.Brief, "flow"), check.Rule), "Raise -D")
 		}
 	}
-	if flows := o.Survey.Untested + o.Labelled.Untested + o.Capacity.Untested; flows > 0 {
+	flows := o.Survey.Untested + o.Labelled.Untested + o.Capacity.Untested
+	if l.knowsCables() && (o.Map.Bundled || l.paths.Fabric.LacksRoutes()) { // or else each cable's state tells
+		flows += o.Paths.Untested
+	}
+	if flows > 0 {
 		l.cover(record.Inconclusive, finding.Count(flows, "bad flow")+" had too many suspects to retest them all",
 			"Give --topology the cables and the forwarding tables, so that flows which share cables can be told "+
 				"from faults; or test fewer hosts")

@@ -98,18 +98,28 @@ func (f *Fabric) keep(flow pattern.Flow) (known bool) {
 	if !known {
 		return false
 	}
-	add := func(flows *[]pattern.Flow, room int) {
-		if len(*flows) < room {
+	for _, p := range parts {
+		if flows := f.crossing.at(p); len(*flows) < keptFlows[p.kind] {
 			*flows = append(*flows, flow)
 		}
-	}
-	for _, p := range parts {
-		add(f.crossing.at(p), keptFlows[p.kind])
 		if f.isBundle(p) {
-			add(f.bundles.at(p), keptOverABundle)
+			f.keepOverBundle(p, flow, len(f.cables))
 		}
 	}
 	return true
+}
+
+// keepOverBundle keeps as many flows of each length, where files give the paths. A step has one flow over a bundle, so
+// the bundles of leaves need short flows, or they would all wait for the bundle above them.
+func (f *Fabric) keepOverBundle(p part, flow pattern.Flow, length int) {
+	ofEachLength := f.keptByLength.at(p)
+	if f.traced {
+		length = 0
+	}
+	if kept := &ofEachLength[min(length, len(ofEachLength)-1)]; *kept < keptOverABundle {
+		*kept++
+		*f.bundles.at(p) = append(*f.bundles.at(p), flow)
+	}
 }
 
 // keepUnrouted keeps the first flow to each port, which covers the cables into the leaves. The cables out of a leaf

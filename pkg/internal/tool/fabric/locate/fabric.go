@@ -62,6 +62,8 @@ type Fabric struct {
 	unrouted []pattern.Flow            // flows between leaves whose paths the files do not give
 	sent     map[topology.SwitchID]int // how many of those each leaf sends
 
+	keptByLength table[[8]uint16] // how many of a bundle's flows cross so many cables
+
 	paths  int  // of a pair, at most
 	traced bool // traces gave the paths, and not files
 	states table[State]
@@ -208,4 +210,10 @@ func (f *Fabric) StateOf(id topology.CableID) State {
 func (f *Fabric) Length(flow pattern.Flow) int {
 	f.cables, _ = f.Path(f.cables[:0], flow)
 	return len(f.cables)
+}
+
+// IsUnrouted reports whether the files give the leaves of a flow, but not its path between them.
+func (f *Fabric) IsUnrouted(flow pattern.Flow) bool {
+	from, to := f.Map().Leaves[flow.From], f.Map().Leaves[flow.To]
+	return f.LacksRoutes() && from != to && from != topology.NoSwitch && to != topology.NoSwitch && f.Length(flow) == 0
 }

@@ -14,6 +14,9 @@ const (
 
 	// leastOverABundle flows miss a bad one of two parallel cables once in 256 runs.
 	leastOverABundle = 8
+
+	// mostBadOverABundle bad flows that still have something else in common end the search of a bundle.
+	mostBadOverABundle = 12
 )
 
 func (f *Fabric) isBundle(p part) bool { return p.kind == cable && f.Map().Bundled }
@@ -43,12 +46,16 @@ func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
 	cables := slices.DeleteFunc(slices.Clone(in.candidates), func(p part) bool { return p.kind != cable })
 	slices.SortStableFunc(cables, func(a, b part) int { return *in.votes.at(b) - *in.votes.at(a) })
 	untried, bad := make([][]pattern.Flow, len(cables)), make([][]pattern.Flow, len(cables))
+	turns := make([]int, len(cables))
 	for i, c := range cables {
 		untried[i] = in.flowsOnlyOver(c, cables, earlier)
+		if len(untried[i]) > 0 && in.onlyShared(c, untried[i], untried[i]) != nil { // not so between only two leaves
+			turns[i] = min(len(untried[i]), in.turnsLeft(c, earlier))
+		}
 	}
 	for turn := range 2 * topology.FlowsOfABundle {
 		for i, c := range cables {
-			if turn >= len(untried[i]) {
+			if turn >= turns[i] || len(bad[i]) == mostBadOverABundle {
 				continue
 			}
 			flow := untried[i][turn]
@@ -70,6 +77,18 @@ func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
 		}
 	}
 	return Finding{}, nil
+}
+
+// turnsLeft returns how many flows to try over a bundle. Each good one that has crossed it counts against that, so
+// that a bundle is searched in full only once.
+func (in *investigation) turnsLeft(c part, earlier []Trial) int {
+	left, parts := keptOverABundle, make([]part, 0, mostParts)
+	for _, t := range earlier {
+		if parts, _ = in.payloadParts(parts[:0], t.Flow); t.Result == Good && slices.Contains(parts, c) {
+			left--
+		}
+	}
+	return max(left, 2*leastOverABundle)
 }
 
 // flowsOnlyOver returns flows that cross one of some cables and few of the others, first those that were bad before,
@@ -110,11 +129,14 @@ func payloadOf(flow pattern.Flow) pattern.Flow {
 	return flow
 }
 
+// badTwice reports whether a flow is evidence against its known parts. It is not if its acknowledgements, which may be
+// traced only now, take an unknown path or cross a blamed part.
 func (in *investigation) badTwice(flow pattern.Flow) (bool, error) {
 	for range 2 {
 		result, err := in.run(flow)
 		in.add(Trial{flow, result})
-		if err != nil || result < Bad {
+		_, acksKnown := in.Path(nil, flow.Reversed())
+		if err != nil || result < Bad || result == Bad && (!acksKnown || in.Explains(flow)) {
 			return false, err
 		}
 	}

@@ -40,6 +40,27 @@ func (f *Fabric) PlanUnrouted() []pattern.Step {
 	return f.Apart(flows, len(flows))
 }
 
+// PlanWithinLeaves returns a step with a flow within each leaf that has none in some steps. Those flows show what the
+// ports can do, which the many flows over a bundle or on unknown paths do not.
+func (f *Fabric) PlanWithinLeaves(steps []pattern.Step) []pattern.Step {
+	within := make([]bool, len(f.endpoints))
+	for _, flow := range slices.Concat(steps...) {
+		within[flow.From] = within[flow.From] || f.Map().SameLeaf(flow)
+	}
+	isBlamed := func(id pattern.ID) bool { return *f.states.at(part{sender, int32(id)}) == Blamed }
+	var flows []pattern.Flow
+	for _, ports := range slices.Concat(f.leavesOfRails()...) {
+		ports = slices.DeleteFunc(ports, isBlamed)
+		if len(ports) > 1 && !slices.ContainsFunc(ports, func(id pattern.ID) bool { return within[id] }) {
+			flows = append(flows, pattern.Between(ports[0], ports[1]))
+		}
+	}
+	return f.Apart(flows, 1)
+}
+
+// HidesCables reports whether flows that share no cable on the map may share one in the fabric.
+func (f *Fabric) HidesCables() bool { return !f.traced && (f.Map().Bundled || f.LacksRoutes()) }
+
 // LacksRoutes reports whether the files leave the path of some flow open.
 func (f *Fabric) LacksRoutes() bool { return len(f.unrouted) > 0 }
 
