@@ -18,6 +18,9 @@ const (
 
 	// mostAmongParallel is how many flows a search for a bad bundle may try. Each search in vain lowers it.
 	mostAmongParallel = 2 * topology.FlowsOfABundle
+
+	// mostBadOverABundle bad flows that still have something else in common end the search of a bundle.
+	mostBadOverABundle = 12
 )
 
 func (f *Fabric) isBundle(p part) bool { return p.kind == cable && f.Map().Bundled }
@@ -42,42 +45,6 @@ func (f *Fabric) flowsToTry(p part) int {
 	}
 }
 
-// A tally has the last result of each flow, and counts for each part the flows whose payloads cross it.
-type tally struct {
-	*Fabric
-	isBad      map[pattern.Flow]bool
-	bad, flows table[int]
-}
-
-func (t *tally) add(flow pattern.Flow, bad bool) {
-	wasBad, again := t.isBad[payloadOf(flow)]
-	t.isBad[payloadOf(flow)] = bad
-	parts, _ := t.payloadParts(make([]part, 0, mostParts), flow)
-	for _, p := range parts {
-		if !again {
-			*t.flows.at(p)++
-		}
-		if bad && !wasBad {
-			*t.bad.at(p)++
-		} else if wasBad && !bad {
-			*t.bad.at(p)--
-		}
-	}
-}
-
-// badShare estimates the share of a part's flows that are bad. One flow alone says little, so it starts from one in
-// eight.
-func (t *tally) badShare(p part) float64 { return float64(*t.bad.at(p)+1) / float64(*t.flows.at(p)+8) }
-
-// hasLikelierCause reports whether a flow depends on a part whose flows are bad more often than those of c. A port
-// has no parallel twins, so it must be bad in most of its flows.
-func (t *tally) hasLikelierCause(flow pattern.Flow, c part) bool {
-	return slices.ContainsFunc(t.allParts(nil, flow), func(p part) bool {
-		bad := *t.bad.at(p)
-		return (p.kind == cable || p.isPort() && 2*bad > *t.flows.at(p)) && bad > 1 && t.badShare(p) > t.badShare(c)
-	})
-}
-
 // A bundleSearch is a suspect of amongParallel.
 type bundleSearch struct {
 	part
@@ -98,10 +65,15 @@ func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
 	cables := slices.DeleteFunc(slices.Clone(in.candidates), func(p part) bool { return p.kind != cable })
 	var open []*bundleSearch
 	for _, c := range cables {
-		open = append(open, &bundleSearch{part: c, flows: in.flowsOnlyOver(c, cables, earlier)})
+		flows := in.flowsOnlyOver(c, cables, earlier)
+		if len(flows) > 0 && in.onlyShared(c, flows, flows) != nil { // which is not so between only two leaves
+			open = append(open, &bundleSearch{part: c, flows: flows})
+		}
 	}
 	for range mostAmongParallel / (1 + in.failures) {
-		open = slices.DeleteFunc(open, func(s *bundleSearch) bool { return s.tried == len(s.flows) })
+		open = slices.DeleteFunc(open, func(s *bundleSearch) bool {
+			return s.tried == len(s.flows) || len(s.bad) == mostBadOverABundle
+		})
 		if len(open) == 0 {
 			break
 		}
@@ -126,7 +98,9 @@ func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
 }
 
 func (in *investigation) evidenceAgainst(s *bundleSearch, counts *tally) (_ Finding, enough bool) {
-	bad := slices.DeleteFunc(slices.Clone(s.bad), func(f pattern.Flow) bool { return counts.hasLikelierCause(f, s.part) })
+	bad := slices.DeleteFunc(slices.Clone(s.bad), func(flow pattern.Flow) bool {
+		return counts.hasLikelierCause(flow, s.part)
+	})
 	good := slices.IndexFunc(in.own, func(t ownTrial) bool { return t.Result == Good })
 	if len(bad) < confirmations-1 || good < 0 {
 		return Finding{}, false
@@ -173,11 +147,14 @@ func payloadOf(flow pattern.Flow) pattern.Flow {
 	return flow
 }
 
+// badTwice reports whether a flow is evidence against its known parts. It is not if its acknowledgements, which may be
+// traced only now, take an unknown path or cross a blamed part.
 func (in *investigation) badTwice(flow pattern.Flow) (bool, error) {
 	for range 2 {
 		result, err := in.run(flow)
 		in.add(Trial{flow, result})
-		if err != nil || result < Bad {
+		_, acksKnown := in.Path(nil, flow.Reversed())
+		if err != nil || result < Bad || result == Bad && (!acksKnown || in.Explains(flow)) {
 			return false, err
 		}
 	}
