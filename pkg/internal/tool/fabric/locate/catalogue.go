@@ -59,7 +59,7 @@ func (f *Fabric) catalogueBetweenLeaves(leaves [][]pattern.ID, path uint8) {
 		for at, ports := range leaves {
 			for i, to := range ports {
 				senders := leaves[(at+1+(turn+i)%(len(leaves)-1))%len(leaves)]
-				flow := pattern.Flow{From: senders[(turn+i+at)%len(senders)], To: to, Path: path}
+				flow := pattern.Flow{From: senders[(turn+i+at+int(path))%len(senders)], To: to, Path: path}
 				if known := f.keep(flow); !known {
 					f.keepUnrouted(flow, turn == 1 && path == 0)
 				}

@@ -101,12 +101,11 @@ func (in *investigation) evidenceAgainst(s *bundleSearch, counts *tally) (_ Find
 	bad := slices.DeleteFunc(slices.Clone(s.bad), func(flow pattern.Flow) bool {
 		return counts.hasLikelierCause(flow, s.part)
 	})
-	good := slices.IndexFunc(in.own, func(t ownTrial) bool { return t.Result == Good })
-	if len(bad) < confirmations-1 || good < 0 {
+	if len(bad) < confirmations-1 || *counts.bad.at(s.part) == *counts.flows.at(s.part) { // its twins must be good
 		return Finding{}, false
 	}
-	named, avoiding := in.onlyShared(s.part, bad, s.flows), []pattern.Flow{in.own[good].Flow}
-	return Finding{Cables: named, Parallel: true, Crossing: bad, Avoiding: avoiding}, named != nil
+	named := in.onlyShared(s.part, bad, s.flows)
+	return Finding{Cables: named, Parallel: true, Crossing: bad}, named != nil
 }
 
 // flowsOnlyOver returns flows that cross one of some cables and few of the others, first those that were bad before,

@@ -34,10 +34,10 @@ func (t *tally) add(flow pattern.Flow, bad bool) {
 func (t *tally) badShare(p part) float64 { return float64(*t.bad.at(p)+1) / float64(*t.flows.at(p)+8) }
 
 // hasLikelierCause reports whether a flow depends on a part whose flows are bad more often than those of c. A port
-// has no parallel twins, so it must be bad in most of its flows.
+// has no parallel twins, so it must be bad in all its flows.
 func (t *tally) hasLikelierCause(flow pattern.Flow, c part) bool {
 	return slices.ContainsFunc(t.allParts(nil, flow), func(p part) bool {
 		bad := *t.bad.at(p)
-		return (p.kind == cable || p.isPort() && 2*bad > *t.flows.at(p)) && bad > 1 && t.badShare(p) > t.badShare(c)
+		return (p.kind == cable || p.isPort() && bad == *t.flows.at(p)) && bad > 1 && t.badShare(p) > t.badShare(c)
 	})
 }

@@ -55,9 +55,11 @@ func (m *Monitor) investigate() {
 		// An outage moves flows only after they have lost their probes, since routing then avoids the cable.
 		_, outage := l.outage()
 		moved := slices.ContainsFunc(w.Crossing, func(c locate.Count) bool { return m.streamOf(c.Flow).moved })
-		if w.Located() && (outage || !moved) {
+		switch {
+		case m.awaitsMap(w.Finding, polls):
+		case w.Located() && (outage || !moved):
 			m.blame(w, polls)
-		} else {
+		default:
 			stubborn = m.pursue(w, polls) || stubborn
 		}
 	}
@@ -65,6 +67,16 @@ func (m *Monitor) investigate() {
 		m.unlocated.lasts = stubborn
 	}
 	m.judgeUnlocated()
+}
+
+// awaitsMap reports whether a finding rests on a switch that answers no trace, while further traces may yet show that
+// only its answers were lost. The streams that lose probes are traced again, and the map is then drawn anew.
+func (m *Monitor) awaitsMap(found locate.Finding, polls span) bool {
+	topo := m.fabric.Map()
+	leadsToSilence := func(id topology.CableID) bool { return topo.Switches[topo.Cables[id].To].Silent }
+	silent := found.Switch != nil && topo.Switches[*found.Switch].Silent ||
+		slices.ContainsFunc(found.Cables, leadsToSilence)
+	return silent && polls.length() < 2*redrawAfter && (m.changed != 0 || polls.length() < 2*second)
 }
 
 func (m *Monitor) judgeUnlocated() {
