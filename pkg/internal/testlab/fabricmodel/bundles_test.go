@@ -53,13 +53,14 @@ func TestOneSlowCableUnderALinkOfTopologyConfIsNamed(t *testing.T) {
 }
 
 // A dead cable also drops the answers to traces, so the way back of some dead flows is not known.
-func TestADeadCableBlamesNoSoundBundle(t *testing.T) {
+func TestADeadCableIsNamedAndNothingElse(t *testing.T) {
 	shape := Clos{Pods: 3, Rails: 1, Leaves: 3, Hosts: 3, Spines: 2, SpineCables: 1, Cores: 2, CoreCables: 1}
 	w := newWorld(Trial{Fabric: shape.Build(), Seed: 1, Pattern: pattern.Pairs})
 	w.unnumbered = true
 	bad := w.path(nil, 0, len(w.ports)-1, 1)[2]
 	w.setFaults([]*fault{{condition: condition{loss: 1}, links: []int32{bad, bad ^ 1}}})
-	if score, err := w.runLeader(context.Background()); err != nil || score.Found != 1 || score.Wrong > 0 {
+	score, err := w.runLeader(context.Background())
+	if err != nil || score.Found != 1 || score.Wrong+score.Unlocated > 0 {
 		t.Error(err, score.Notes)
 	}
 }

@@ -116,3 +116,13 @@ func TestAHostAloneOnItsLeafIsNamedWithTheCableOfAllItsPorts(t *testing.T) {
 		t.Errorf("got%s", got)
 	}
 }
+
+// The leaf has only one cable, so other flow labels do not avoid it.
+func TestAPortAloneOnItsLeafIsDoubtedUnderSeveralSpinesOfTopologyConf(t *testing.T) {
+	fabric := underOneRoot(Clos{Pods: 1, Rails: 1, Leaves: 5, Hosts: 1, Spines: 1, SpineCables: 1}, false)
+	fabric.dumps[0] += "SwitchName=other Switches=s[0-4]\n"
+	got, _ := verdictOf(t, fabric, pattern.Pairs, condition{loss: 0.05}, fabric.path(nil, 0, 4, 0)[1])
+	if !strings.Contains(got, "n0/mlx5_0 loses packets, or the fault is in") {
+		t.Errorf("got%s", got)
+	}
+}

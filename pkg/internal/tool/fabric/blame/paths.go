@@ -110,6 +110,24 @@ func (p *Paths) CrossesBlamedPart(flow pattern.Flow) bool {
 	return p.Fabric != nil && p.Fabric.Explains(flow)
 }
 
+// HiddenByDeadCable reports whether the traces of a dead link have gaps, and a dead cable among some culprits may lie
+// on its way. Such a cable also drops the routers' answers, so it hides the paths of some flows that it kills.
+func (p *Paths) HiddenByDeadCable(link Culprit, culprits []Culprit) bool {
+	m, flow := p.Fabric.Map(), link.Alone[0].Flow
+	_, there := p.Fabric.Path(nil, flow)
+	_, back := p.Fabric.Path(nil, flow.Reversed())
+	if there && back || link.Fault != Dead || !link.BetweenSwitches {
+		return false
+	}
+	mayCross := func(id topology.SwitchID) bool {
+		return m.Switches[id].Tier > 0 || id == m.Leaves[flow.From] || id == m.Leaves[flow.To]
+	}
+	return slices.ContainsFunc(culprits, func(c Culprit) bool {
+		return c.Scope == Cable && c.Fault == Dead && mayCross(m.Cables[c.Cables[0]].From) &&
+			mayCross(m.Cables[c.Cables[0]].To)
+	})
+}
+
 // onlyCongested reports whether each part of a bad flow has been shown to be healthy alone.
 func (p *Paths) onlyCongested(sample Sample) bool {
 	return p.AllCablesTried && !sample.Dead && p.Fabric.Vouches(sample.Flow)

@@ -245,9 +245,11 @@ func (l *leader) tidyCulprits() {
 		return
 	}
 	var lists []*[]blame.Culprit
+	all := l.outcome.Culprits()
 	for _, judged := range l.outcome.Phases() {
 		judged.Culprits = slices.DeleteFunc(judged.Culprits, func(c blame.Culprit) bool {
-			return c.Scope == blame.Link && len(c.Alone) > 0 && judged.CrossesBlamedPart(c.Alone[0].Flow)
+			return c.Scope == blame.Link && len(c.Alone) > 0 &&
+				(judged.CrossesBlamedPart(c.Alone[0].Flow) || l.traced != nil && l.paths.HiddenByDeadCable(c, all))
 		})
 		judged.Culprits = blame.MergeSilentSwitches(l.outcome.Map, judged.Culprits)
 		lists = append(lists, &judged.Culprits)

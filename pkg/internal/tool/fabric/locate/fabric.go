@@ -170,10 +170,10 @@ func (f *Fabric) Vouches(flow pattern.Flow) bool {
 
 // CablesOfEveryFlow returns the cables that all flows from a port cross, or all flows to it, and that are not known
 // to be healthy. There are none if the port has a partner on its leaf. If no path of the port is known, they are all
-// the cables of its leaf, since the tables may give its flows any one of those.
+// the cables of its leaf, since the switches may give its flows any one of those, or spread them over all.
 func (f *Fabric) CablesOfEveryFlow(id pattern.ID, receiving bool) (shared []topology.CableID) {
 	flows := f.FlowsOfPort(id, receiving)
-	if len(flows) == 0 && !f.traced && f.paths == 1 {
+	if len(flows) == 0 && !f.traced {
 		return f.cablesOfLeaf(f.Map().Leaves[id], receiving)
 	}
 	for i, flow := range flows {
