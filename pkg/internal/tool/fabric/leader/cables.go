@@ -246,7 +246,8 @@ func (l *leader) tidyCulprits() {
 		return
 	}
 	var lists []*[]blame.Culprit
-	switches := slices.DeleteFunc(l.outcome.Culprits(), func(c blame.Culprit) bool { return c.Scope != blame.Switch })
+	all := l.outcome.Culprits()
+	switches := slices.DeleteFunc(slices.Clone(all), func(c blame.Culprit) bool { return c.Scope != blame.Switch })
 	for _, judged := range l.outcome.Phases() {
 		judged.Culprits = slices.DeleteFunc(judged.Culprits, func(c blame.Culprit) bool {
 			if c.Scope == blame.Endpoint {
@@ -254,7 +255,8 @@ func (l *leader) tidyCulprits() {
 					return s.Switch == l.outcome.Map.Leaves[c.Endpoints[0]] && s.Fault <= c.Fault
 				})
 			}
-			return c.Scope == blame.Link && len(c.Alone) > 0 && judged.CrossesBlamedPart(c.Alone[0].Flow)
+			return c.Scope == blame.Link && len(c.Alone) > 0 &&
+				(judged.CrossesBlamedPart(c.Alone[0].Flow) || l.traced != nil && l.paths.HiddenByDeadCable(c, all))
 		})
 		judged.Culprits = blame.MergeSilentSwitches(l.outcome.Map, judged.Culprits)
 		lists = append(lists, &judged.Culprits)

@@ -86,7 +86,9 @@ func (in *investigation) amongParallel(earlier []Trial) (Finding, error) {
 		if err != nil {
 			return Finding{}, err
 		}
-		counts.add(flow, twice)
+		if twice || in.own[len(in.own)-1].Result == Good {
+			counts.add(flow, twice)
+		}
 		if twice {
 			s.bad = append(s.bad, flow)
 		}
