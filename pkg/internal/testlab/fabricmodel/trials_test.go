@@ -161,6 +161,13 @@ func TestNoSoundPortIsBlamedBesideOtherFaults(t *testing.T) {
 	}
 }
 
+// One of two unnumbered cables from a core down to a spine is dead, so no trace shows its far end.
+func TestADeadCablesFarEndIsTheOnlyWayDown(t *testing.T) {
+	if score, err := scenarios[3].trial(t, true, 10034).Run(context.Background()); err != nil || score.Notes != nil {
+		t.Error(err, score.Notes)
+	}
+}
+
 // A large fabric has as many slow flows by chance as this small one, which are too many to retest one by one.
 func TestManyFlowsThatAreSlowByChanceFailNothing(t *testing.T) {
 	shape := Clos{InfiniBand: true, Pods: 1, Rails: 1, Leaves: 16, Hosts: 18, Spines: 9, SpineCables: 2}

@@ -24,6 +24,12 @@ func (f *Fabric) gapOf(t trace, hop int) (gap, bool) {
 // pathBeyond returns what is known of a path from its gap on: the cable at the gap, and the last one if that follows.
 func (f *Fabric) pathBeyond(g gap, t trace, hop int) []topology.CableID {
 	next := f.beyond(g)
+	if next == topology.NoSwitch && hop == len(t.hops)-2 {
+		next = f.onlyWayDown(g, f.m.Leaves[t.To])
+	}
+	if next == topology.NoSwitch {
+		next = f.placeholder(g.tier)
+	}
 	path := []topology.CableID{f.cableOf(pair{g.after, next}, silent)}
 	if last := f.between[pair{next, f.m.Leaves[t.To]}]; hop == len(t.hops)-2 && len(last) == 1 {
 		path = append(path, last[0])
@@ -33,7 +39,7 @@ func (f *Fabric) pathBeyond(g gap, t trace, hop int) []topology.CableID {
 
 // beyond returns the switch that should have answered after a gap. Cables carry both directions, so that is the one
 // that has more cables towards the gap than from it. If both directions are dead, it is the one that has a gap
-// facing this one. If neither singles out a switch, a placeholder stands for those of the tier that are silent.
+// facing this one. If neither singles out a switch, it returns NoSwitch.
 func (f *Fabric) beyond(g gap) topology.SwitchID {
 	if found, known := f.filled[g]; known {
 		return found
@@ -68,9 +74,30 @@ func (f *Fabric) beyond(g gap) topology.SwitchID {
 	case len(unmatched) == 0 && len(facing) == 1:
 		f.filled[g] = facing[0]
 	default:
-		f.filled[g] = f.placeholder(g.tier)
+		f.filled[g] = topology.NoSwitch
 	}
 	return f.filled[g]
+}
+
+// onlyWayDown returns the one switch by which other traces have come down from a gap to a leaf, or NoSwitch. The dead
+// cable is then parallel to theirs. If traces from that leaf end below the tier too, it may have a dead switch above it
+// instead.
+func (f *Fabric) onlyWayDown(g gap, leaf topology.SwitchID) topology.SwitchID {
+	found := topology.NoSwitch
+	if f.m.Switches[g.after].Tier <= g.tier || f.gaps[gap{leaf, g.tier}] {
+		return found
+	}
+	for i := range f.m.Switches {
+		id := topology.SwitchID(i)
+		if f.answered(f.between[pair{g.after, id}]) == 0 || f.answered(f.between[pair{id, leaf}]) == 0 {
+			continue
+		}
+		if found != topology.NoSwitch {
+			return topology.NoSwitch
+		}
+		found = id
+	}
+	return found
 }
 
 // gapsLike counts the gaps between the same two tiers, in the same direction.
@@ -83,6 +110,7 @@ func (f *Fabric) gapsLike(g gap) (count int) {
 	return count
 }
 
+// placeholder returns a switch that stands for those of a tier that are silent.
 func (f *Fabric) placeholder(tier int) topology.SwitchID {
 	g := gap{topology.NoSwitch, tier}
 	if _, made := f.filled[g]; !made {
