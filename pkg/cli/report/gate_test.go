@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -18,7 +19,7 @@ func TestAPassNamesItsStandardAndWhatWasNotTested(t *testing.T) {
 }
 
 func TestAFailedRunOfNewIsAFault(t *testing.T) {
-	for _, failure := range []string{
+	for i, failure := range []string{
 		" Port number 1 state is Down\n Couldn't set the link layer\n Couldn't get context for the device\n",
 		" IB device mlx5_9 not found\n Unable to find the Infiniband/RoCE device\n",
 		"Couldn't connect to 192.0.2.2:18515\nUnable to open file descriptor for socket connection\n",
@@ -41,7 +42,7 @@ func TestAFailedRunOfNewIsAFault(t *testing.T) {
 		"{\n\"test_info\": {\"test\": \"RDMA_Write_BW_Test\"},\n\"failure\": \"it \\\"died\\\"\"\n}\n",
 		`{"schema":1,"type":"failure","run":"later","reason":"no device"}` + "\n",
 	} {
-		t.Run(failure, func(t *testing.T) {
+		t.Run(fmt.Sprintf("%d %.30s", i, failure), func(t *testing.T) {
 			for _, after := range []string{tables(100) + failure, failure + tables(100), failure} {
 				gate(t, tables(100), after).expect(t, 3, "a run of NEW failed")
 			}
