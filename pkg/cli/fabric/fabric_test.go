@@ -35,6 +35,9 @@ func must(t *testing.T, err error) {
 func command(t *testing.T, dir, options string) *exec.Cmd {
 	self, err := os.Executable()
 	must(t, err)
+	if err := exec.Command(self, "-test.list=^$").Run(); errors.Is(err, syscall.ENOEXEC) {
+		t.Skip("the kernel cannot start this binary, as under qemu-user")
+	}
 	port, claim, err := listener.Claim()
 	must(t, err)
 	t.Cleanup(func() { claim.Close() })

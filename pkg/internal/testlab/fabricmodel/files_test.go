@@ -66,7 +66,7 @@ func TestASlowCableIsNoticedWithoutTables(t *testing.T) {
 	for _, p := range []pattern.Name{pattern.Ring, pattern.Incast, pattern.Cables} {
 		for spines := 2; spines <= 6; spines++ {
 			got := reportOf(t, Clos{Leaves: 4, Hosts: 6, Spines: spines}, false, p, condition{slowdown: 0.5}, 1)
-			if !strings.Contains(got, "between the switches, not located") || strings.Contains(got, "mlx5_0 is slow when") {
+			if !strings.Contains(got, "between the switches, not located") || strings.Contains(got, "is slow when") {
 				t.Errorf("%s with %d spines: got\n%s", p, spines, got)
 			}
 		}

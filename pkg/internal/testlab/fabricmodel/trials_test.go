@@ -168,6 +168,14 @@ func TestADeadCablesFarEndIsTheOnlyWayDown(t *testing.T) {
 	}
 }
 
+// Several unnumbered cables are dead, and the gaps of switches that have no cable in common face each other.
+func TestGapsOfDifferentFaultsAreNotJoined(t *testing.T) {
+	score, err := scenarios[3].trial(t, true, 20032).Run(context.Background())
+	if err != nil || score.Wrong > 0 {
+		t.Error(err, score.Notes)
+	}
+}
+
 // A large fabric has as many slow flows by chance as this small one, which are too many to retest one by one.
 func TestManyFlowsThatAreSlowByChanceFailNothing(t *testing.T) {
 	shape := Clos{InfiniBand: true, Pods: 1, Rails: 1, Leaves: 16, Hosts: 18, Spines: 9, SpineCables: 2}

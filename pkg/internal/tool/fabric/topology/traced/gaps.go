@@ -68,6 +68,9 @@ func (f *Fabric) beyond(g gap) topology.SwitchID {
 		unconnected := func(id topology.SwitchID) bool { return f.between[pair{g.after, id}] == nil }
 		facing = slices.DeleteFunc(facing, unconnected)
 	}
+	if !f.numbered { // any gap may then be that of a parallel cable, and so of another fault
+		facing = slices.DeleteFunc(facing, func(id topology.SwitchID) bool { return !f.mayBeCabled(g.after, id) })
+	}
 	switch {
 	case len(unmatched) == 1:
 		f.filled[g] = unmatched[0]
@@ -77,6 +80,25 @@ func (f *Fabric) beyond(g gap) topology.SwitchID {
 		f.filled[g] = topology.NoSwitch
 	}
 	return f.filled[g]
+}
+
+// mayBeCabled reports whether a cable from a to b fits the map: some switch is cabled both to b and to a neighbour of a
+// in b's tier, as all leaves of a pod are to all its spines. It also does if a has no such neighbour.
+func (f *Fabric) mayBeCabled(a, b topology.SwitchID) bool {
+	hasNeighbour := false
+	for _, c := range f.m.Cables {
+		if c.From != a || c.ToPort == "" || f.m.Switches[c.To].Tier != f.m.Switches[b].Tier {
+			continue
+		}
+		hasNeighbour = true
+		for i, s := range f.m.Switches {
+			id := topology.SwitchID(i)
+			if s.Tier == f.m.Switches[a].Tier && f.between[pair{id, c.To}] != nil && f.between[pair{id, b}] != nil {
+				return true
+			}
+		}
+	}
+	return !hasNeighbour
 }
 
 // onlyWayDown returns the one switch by which other traces have come down from a gap to a leaf, or NoSwitch. The dead
