@@ -37,8 +37,13 @@ func (p *Process) Complains(patterns ...string) *Process {
 // vary a common command line by adding to it.
 var superseded = regexp.MustCompile(`(?m)^.* has no effect(: the later .*| with (-D|-a|--run_infinitely))\n`)
 
+// cpusTaken matches the warning that other runs hold the CPUs, as parallel tests on a small machine may.
+var cpusTaken = regexp.MustCompile(`(?m)^.* --threads shares the CPUs .* with another run, .*\n`)
+
 // complaints returns stderr without those warnings.
-func (p *Process) complaints() string { return superseded.ReplaceAllString(p.Stderr(), "") }
+func (p *Process) complaints() string {
+	return cpusTaken.ReplaceAllString(superseded.ReplaceAllString(p.Stderr(), ""), "")
+}
 
 // Remarks waits for the process to exit with status, having written one line to stderr, which
 // matches pattern.
