@@ -22,6 +22,12 @@ var errNoCables = errors.New("no cable between switches is known, so cables has 
 
 func (l *leader) knowsCables() bool { return l.paths.Fabric != nil && len(l.outcome.Map.Cables) > 0 }
 
+// samplesCables reports whether flows cannot be aimed at each known cable, so that many are sent in the hope of
+// crossing them all.
+func (l *leader) samplesCables() bool {
+	return l.knowsCables() && (l.outcome.Map.Bundled || l.paths.Fabric.LacksRoutes())
+}
+
 // mostPasses limits how often the cables are planned anew. A bad cable spoils the flows of the others on its paths,
 // so those need another pass, on paths that avoid it.
 const mostPasses = 4
@@ -43,7 +49,7 @@ func (l *leader) loadCables(ctx context.Context) error {
 		return errNoCables
 	}
 	o, fabric := &l.outcome, l.paths.Fabric
-	manyBetweenLeaves := o.Map.Bundled || fabric.LacksRoutes()
+	manyBetweenLeaves := l.samplesCables()
 	for pass := range mostPasses {
 		for id, healthy := range l.unblamed() {
 			if !healthy {

@@ -85,7 +85,7 @@ func (l *leader) coverOpenQuestions() {
 		}
 	}
 	flows := o.Survey.Untested + o.Labelled.Untested + o.Capacity.Untested
-	if l.knowsCables() && (o.Map.Bundled || l.paths.Fabric.LacksRoutes()) { // or else each cable's state tells
+	if l.samplesCables() { // or else each cable's state tells
 		flows += o.Paths.Untested
 	}
 	if flows > 0 {

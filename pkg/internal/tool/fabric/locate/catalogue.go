@@ -116,7 +116,7 @@ func (f *Fabric) keepOverBundle(p part, flow pattern.Flow, length int) {
 	if f.traced {
 		length = 0
 	}
-	if kept := &ofEachLength[min(length, len(ofEachLength)-1)]; *kept < keptOverABundle {
+	if kept := &ofEachLength[min(length, len(ofEachLength)-1)]; *kept < topology.PathsOfABundle {
 		*kept++
 		*f.bundles.at(p) = append(*f.bundles.at(p), flow)
 	}

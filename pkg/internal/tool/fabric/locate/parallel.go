@@ -11,8 +11,6 @@ import (
 // This file is for maps on which one cable may stand for several parallel ones. Healthy flows then do not clear it.
 
 const (
-	keptOverABundle = topology.FlowsOfABundle * topology.PathsForAFlow
-
 	// leastOverABundle flows miss a bad one of two parallel cables once in 256 runs.
 	leastOverABundle = 8
 

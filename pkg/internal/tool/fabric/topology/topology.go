@@ -50,6 +50,9 @@ const FlowsOfABundle = 52
 // a larger bundle has more paths, and gets more flows.
 const PathsForAFlow = 3
 
+// PathsOfABundle is how many known paths earn such a cable all its flows.
+const PathsOfABundle = FlowsOfABundle * PathsForAFlow
+
 // Topology is a map, and the paths through it.
 type Topology interface {
 	Map() *Map

@@ -136,7 +136,7 @@ func (f *Fabric) Saturated() bool {
 // WantsPathsOverBundles reports whether a cable that may stand for several has too few paths to try them all, and the
 // fabric is small enough to trace more. In a large one, the first traces give each parallel cable enough.
 func (f *Fabric) WantsPathsOverBundles() bool {
-	few := func(count int) bool { return count < topology.FlowsOfABundle*topology.PathsForAFlow }
+	few := func(count int) bool { return count < topology.PathsOfABundle }
 	return f.m.Bundled && len(f.all) < mostTraces && slices.ContainsFunc(f.crossings, few)
 }
 
