@@ -81,9 +81,9 @@ func (s *Survey) nameRivals(c Culprit) string {
 // quick pass, ", goes before the experiments.
 func (s *Survey) Evidence(c Culprit, preface string) string {
 	evidence := preface + s.experiments(c)
-	if s.mayBeItsLeafsCable(c) {
-		evidence += ". If it is the only tested port of its leaf, the cable into that leaf may be at fault instead: " +
-			"--topology tells"
+	if s.mayBeItsLeafsCable(c) { // the manual's Slurm health check looks for these words
+		evidence += ". If it is the only tested port of its leaf, the cable into that leaf may be at fault instead. " +
+			"To tell which, run it again with --topology"
 	}
 	if advice := s.advice(c); advice != "" {
 		return advice + " " + strings.ToUpper(evidence[:1]) + evidence[1:]

@@ -42,6 +42,7 @@ func TestTheHealthCheckDrainsOnlyHosts(t *testing.T) {
 {"type":"culprit","scope":"cable","endpoints":[],"from":"a","to":"b"}
 {"type":"culprit","scope":"link","endpoints":["n01/mlx5_0","n02/mlx5_0"]}
 {"type":"culprit","scope":"endpoint","endpoints":["n03/mlx5_0"],"from":"a","to":"b"}
+{"type":"culprit","scope":"endpoint","endpoints":["n06/mlx5_0"],"evidence":"the cable into that leaf may be at fault"}
 {"type":"culprit","scope":"endpoint","endpoints":["n04.example.com/mlx5_0"]}
 {"type":"culprit","scope":"host","endpoints":["n05/mlx5_0","n05/mlx5_1"]}`)
 	if output, _ := bash.CombinedOutput(); string(output) != "nodename=n04\nnodename=n05\n" {
